@@ -1,0 +1,92 @@
+//! `replay`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::flags::{RecognitionFlags, SourceFlags};
+use super::print;
+use crate::files::{self, InFile};
+use crate::grpc::{Context, detection_frame, proto};
+use crate::image::file::encode_png;
+use crate::knowledge::{Knowledge, Memory};
+use crate::pipeline::Pipeline;
+use crate::source::Source;
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// A scene, TUM or Washington folder, or an .mcap, .pcd or .bag file
+    path: PathBuf,
+    /// Print each frame as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Include masks in the JSON
+    #[arg(long)]
+    masks: bool,
+    /// Write an annotated picture of each frame into this directory
+    #[arg(long, value_name = "DIR")]
+    draw: Option<PathBuf>,
+    /// Stop after this many frames
+    #[arg(long, value_name = "N")]
+    frames: Option<usize>,
+    #[command(flatten)]
+    source_flags: SourceFlags,
+    #[command(flatten)]
+    recognition: RecognitionFlags,
+}
+
+impl Replay {
+    pub fn run(self) -> Result<()> {
+        let config = self.recognition.over(self.source_flags.config()?);
+        let memory = match &config.state {
+            Some(folder) => files::list(folder).map(|_| Memory::ReadOnly(folder.clone(), String::new()))?,
+            None => Memory::Volatile,
+        };
+        let (options, model) = (config.source_options()?, Knowledge::new(config.load_model()?, memory)?.model());
+        if let Some(folder) = &self.draw {
+            std::fs::create_dir_all(folder).in_file(folder)?;
+            // The annotated pictures bear the names of the recording's own.
+            let (target, own) = (
+                folder.canonicalize().in_file(folder)?,
+                ["", "color", "depth", "rgb"].map(|part| self.path.join(part).canonicalize().ok()),
+            );
+            anyhow::ensure!(
+                !own.contains(&Some(target)),
+                "{}: --draw would overwrite the recording; choose another directory",
+                folder.display()
+            );
+        }
+        let (mut pipeline, run_id) = (Pipeline::new(config.pipeline_options()), uuid::Uuid::new_v4().to_string());
+        let selection = proto::Selection { masks: self.masks, ..Default::default() };
+
+        let (start, mut sequence) = (Instant::now(), 0);
+        for frame in Source::from(self.path).open(&options)?.take(self.frames.unwrap_or(usize::MAX)) {
+            let frame = frame?;
+            sequence += 1;
+            let observation = pipeline.process(&frame, &model);
+            print::frame(
+                &detection_frame(
+                    &frame,
+                    &observation,
+                    Context { run_id: &run_id, sequence, events: &observation.events, selection: &selection },
+                ),
+                self.json,
+            )?;
+            if let Some(folder) = &self.draw {
+                let path = folder.join(if frame.name.is_empty() {
+                    format!("{sequence:06}.png")
+                } else {
+                    format!("{}.png", frame.name)
+                });
+                let picture = crate::draw::annotated(&frame, &observation, model.describer.settings().needs_color());
+                std::fs::write(&path, encode_png(&picture)).in_file(&path)?;
+            }
+        }
+        tracing::info!(
+            "{sequence} frames, {:.1} a second with reading and decoding",
+            sequence as f64 / start.elapsed().as_secs_f64()
+        );
+        Ok(())
+    }
+}

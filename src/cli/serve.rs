@@ -1,0 +1,113 @@
+//! `serve` and `demo`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::flags::{ListenFlags, RecognitionFlags, SourceFlags, overriding};
+use super::print;
+use crate::config::Config;
+use crate::daemon::{self, Listener};
+use crate::dataset::simulated;
+use crate::engine::{Engine, Setup};
+use crate::knowledge::{Knowledge, Memory};
+use crate::model::Model;
+use crate::source::Source;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// `kinect`, `realsense`, `push`, `simulator`, or the path of a recording
+    #[arg(long)]
+    source: Option<PathBuf>,
+    /// Play a recording again and again
+    #[arg(long = "loop", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    repeat: Option<bool>,
+    #[command(flatten)]
+    source_flags: SourceFlags,
+    #[command(flatten)]
+    recognition: RecognitionFlags,
+    #[command(flatten)]
+    network: ListenFlags,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<()> {
+        daemon::put_live_frames_first()?;
+        let config = self.network.over(self.recognition.over(self.source_flags.config()?));
+        let config = overriding!(config, self, source, repeat);
+        let source = config
+            .source
+            .clone()
+            .context("give a source: --source kinect, realsense, push, or the path of a recording")?
+            .into();
+        let setup = Setup {
+            source,
+            options: config.source_options()?,
+            repeat: config.repeat.unwrap_or(false),
+            pipeline: config.pipeline_options(),
+        };
+        let listener = Listener::bind(&config)?;
+        let knowledge = Knowledge::new(config.load_model()?, memory(&config)?)?;
+        super::block_on(async { daemon::run(listener, Engine::start(setup, knowledge)?, Some(config)).await })
+    }
+}
+
+/// A directory that was asked for must be usable. The default one may belong to another daemon of
+/// the same user, whose lessons are then used but not changed.
+fn memory(config: &Config) -> Result<Memory> {
+    if let Some(folder) = &config.state {
+        return Ok(Memory::open(folder)?);
+    }
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let of_user = || {
+        Some(
+            variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("tablesight"),
+        )
+    };
+    let folder = variable("STATE_DIRECTORY").or_else(of_user).context("there is no home directory: give --state")?;
+    Ok(Memory::open(&folder).unwrap_or_else(|cause| {
+        tracing::warn!("teaching is off: {cause}");
+        Memory::ReadOnly(folder, cause.to_string())
+    }))
+}
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Keep what is taught in this directory [default: it ends with the demo]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    network: ListenFlags,
+}
+
+impl Demo {
+    pub fn run(self) -> Result<()> {
+        daemon::put_live_frames_first()?;
+        let listener = Listener::bind(&self.network.over(Config::default()))?;
+        let mut model = Model::blank();
+        model.teach_all(&crate::dataset::lessons_of(&simulated::demo(), Default::default())?);
+        let knowledge = Knowledge::new(model, self.state.as_deref().map_or(Ok(Memory::Volatile), Memory::open)?)?;
+        print::line(&format!(
+            "Open {} to see the simulated table, and click the unknown object to name it.",
+            listener.url()
+        ))?;
+        let setup = Setup {
+            source: Source::Simulator,
+            options: Default::default(),
+            repeat: false,
+            pipeline: Default::default(),
+        };
+        let engine = Engine::start(setup, knowledge)?;
+        super::block_on(async {
+            tokio::spawn(print_first_frame(engine.clone()));
+            daemon::run(listener, engine, None).await
+        })
+    }
+}
+
+async fn print_first_frame(engine: Arc<Engine>) -> Result<()> {
+    let snapshot = engine.current(|_| true).await.map_err(anyhow::Error::msg)?;
+    print::frame(&snapshot.message(&engine, &[], &Default::default()), false)?;
+    print::line("`tablesight watch` prints every frame. Ctrl-C stops the demo.")
+}

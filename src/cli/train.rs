@@ -1,0 +1,79 @@
+//! `train`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::progress::Bar;
+use crate::dataset::{self, Labels, Sample};
+use crate::describe::Preset;
+use crate::files;
+use crate::model::Label;
+use crate::train::{self, Options};
+
+#[derive(clap::Args)]
+pub struct Train {
+    /// Annotated scene folders, object folders, image folders, state directories, or `simulator`
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    /// The model file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Which descriptors to learn
+    #[arg(long, value_enum, default_value_t)]
+    preset: Preset,
+    /// Which of an object's names to learn
+    #[arg(long, value_enum, default_value_t)]
+    labels: Labels,
+    /// Learn the label OLD as NEW; may be repeated
+    #[arg(long, value_name = "OLD=NEW", value_parser = renaming)]
+    rename: Vec<(Label, Label)>,
+    /// Learn words but no labels: a model that knows only what it is taught
+    #[arg(long)]
+    blank: bool,
+    /// The same data and seed give the same model
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+fn renaming(text: &str) -> Result<(Label, Label)> {
+    let Some((old, new)) = text.split_once('=') else { bail!("expected OLD=NEW") };
+    Ok((Label::new(old)?, Label::new(new)?))
+}
+
+impl Train {
+    pub fn run(self) -> Result<()> {
+        let start = Instant::now();
+        // Before the work, not after it.
+        files::list(files::parent(&self.out))?;
+        let mut samples: Vec<Sample> = Vec::new();
+        for folder in &self.data {
+            samples.extend(if folder.as_os_str() == "simulator" {
+                dataset::simulated::clutter()
+            } else {
+                dataset::read(folder)?
+            });
+        }
+        for (old, new) in &self.rename {
+            let mut named: Vec<&mut Label> = samples
+                .iter_mut()
+                .flat_map(|sample| [&mut sample.instance, &mut sample.category])
+                .filter(|label| *label == old)
+                .collect();
+            anyhow::ensure!(!named.is_empty(), "--rename: the data has no label {:?}", old.as_str());
+            named.iter_mut().for_each(|label| label.clone_from(new));
+        }
+        let options = Options { settings: self.preset.settings(), labels: self.labels, seed: self.seed };
+        let model =
+            if self.blank { train::blank(&samples, &options)? } else { train::train(&samples, &options, &Bar::new())? };
+        model.save(&self.out)?;
+        let (labels, seconds) = (model.classifier.labels().count(), start.elapsed().as_secs_f32());
+        super::print::line(&format!(
+            "learned {labels} labels from {} views in {seconds:.1} s; wrote {} (model {})",
+            samples.len(),
+            self.out.display(),
+            model.id
+        ))
+    }
+}

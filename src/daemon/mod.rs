@@ -1,0 +1,129 @@
+//! The daemon's life: listen, start the engine, serve, reload, stop.
+
+mod listener;
+mod systemd;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use axum::middleware::from_fn_with_state;
+use tokio::signal::unix::{SignalKind, signal};
+use tonic::service::Routes;
+use tonic::transport::{Server, server::TcpIncoming};
+use tonic_health::ServingStatus;
+
+pub use listener::{Listener, TOKEN_VARIABLE, token};
+
+use crate::config::Config;
+use crate::engine::{Engine, SourceState};
+use crate::grpc::proto::recognizer_server::{RecognizerServer, SERVICE_NAME};
+use crate::grpc::{self, Service, proto};
+use crate::source::Source;
+use crate::web;
+
+/// How long calls may take to finish at shutdown.
+const GRACE: Duration = Duration::from_millis(800);
+
+/// A client that does not answer a ping after this long, within as long again, is gone.
+const KEEPALIVE: Duration = Duration::from_secs(10);
+
+/// Lowers the priority of the shared thread pool, so that the live stream's own pool comes first.
+/// Call it before anything has used that pool.
+pub fn put_live_frames_first() -> Result<()> {
+    // On Linux a niceness is a thread's own. Without it the daemon is only less steady under load.
+    let lower = |_| _ = rustix::process::nice(10);
+    rayon::ThreadPoolBuilder::new()
+        .thread_name(|index| format!("shared-{index}"))
+        .start_handler(lower)
+        .build_global()
+        .context("cannot start threads")
+}
+
+/// Serves until SIGTERM or SIGINT, or until the source fails for good. With `reload`, SIGHUP loads
+/// that configuration's model again.
+pub async fn run(listener: Listener, engine: Arc<Engine>, reload: Option<Config>) -> Result<()> {
+    let (mut terminate, mut interrupt, mut hangup) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+    let routes = routes(&engine, listener.token.clone())?;
+    let mut server = Server::builder()
+        .accept_http1(true)
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .http2_keepalive_timeout(Some(KEEPALIVE));
+    let (address, url) = (listener.address, listener.url());
+    if let Some(tls) = listener.tls {
+        server = server.tls_config(tls)?;
+    }
+    let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener.socket)?).with_nodelay(Some(true));
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let server = tokio::spawn(
+        server.add_routes(routes).serve_with_incoming_shutdown(incoming, async { stopped.await.unwrap_or_default() }),
+    );
+    tracing::info!("serving gRPC on {address}, and the viewer at {url}");
+    tokio::spawn(systemd::notify(engine.clone()));
+
+    let mut latest = engine.watch();
+    let failure = loop {
+        tokio::select! {
+            _ = terminate.recv() => break None,
+            _ = interrupt.recv() => break None,
+            _ = hangup.recv() => reload.iter().for_each(|config| reload_model(engine.clone(), config.clone())),
+            failed = latest.wait_for(|latest| matches!(latest.state, SourceState::Failed(_))) => break failed?.state.reason().map(str::to_owned),
+        }
+    };
+    systemd::stopping();
+    drop(stop);
+    let (_, ()) = tokio::join!(tokio::time::timeout(GRACE, server), engine.stop());
+    if let Some(reason) = failure {
+        bail!(reason);
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn reload_model(engine: Arc<Engine>, config: Config) {
+    tokio::task::spawn_blocking(move || {
+        match engine.with_knowledge(|knowledge| knowledge.rebase(config.load_model()?)) {
+            Ok(()) => tracing::info!("reloaded the model, which is now {}", engine.model().id),
+            Err(cause) => tracing::error!("the model was not reloaded, and the old one still serves: {cause}"),
+        }
+    });
+}
+
+fn routes(engine: &Arc<Engine>, token: Option<web::Token>) -> Result<Routes> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    tokio::spawn(report_health(engine.clone(), reporter));
+    let service = Service::new(engine.clone());
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let calls = Routes::new(RecognizerServer::new(service.clone()).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES))
+        .add_service(health)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    let router = calls.into_axum_router().merge(web::routes(service.clone()));
+    Ok(router
+        .layer(from_fn_with_state(service, grpc::admit_recognize))
+        .layer(from_fn_with_state(token, web::guard))
+        .into())
+}
+
+/// The service is healthy while frames come. So is the server as a whole, except that one fed by
+/// clients is healthy without frames too: it may be a replica that only answers Recognize.
+async fn report_health(engine: Arc<Engine>, reporter: tonic_health::server::HealthReporter) {
+    let (mut latest, mut reported) = (engine.watch(), None);
+    while let Ok(state) =
+        latest.wait_for(|latest| Some(&latest.state) != reported.as_ref()).await.map(|latest| latest.state.clone())
+    {
+        let streaming = state == SourceState::Streaming;
+        let replica = engine.setup.source == Source::Push && state != SourceState::Stopping;
+        for (name, serving) in [(SERVICE_NAME, streaming), ("", streaming || replica)] {
+            reporter
+                .set_service_status(name, if serving { ServingStatus::Serving } else { ServingStatus::NotServing })
+                .await;
+        }
+        reported = Some(state);
+    }
+}

@@ -1,0 +1,117 @@
+//! Labelled views, in the layouts that people keep them in.
+
+pub mod coco;
+pub mod lessons;
+mod objects;
+mod scenes;
+pub mod simulated;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use crate::files::{self, FileError, InFile};
+use crate::image::file::decode_color;
+use crate::model::{Label, Lesson};
+use crate::view::View;
+
+/// Which of a sample's two names is its label.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Labels {
+    /// This very object, such as `can_coke`.
+    #[default]
+    Instance,
+    /// Its kind, such as `soda_can`.
+    Category,
+}
+
+/// A view, or where to read it: large sets do not fit in memory.
+#[derive(Clone)]
+enum Origin {
+    Loaded(Box<View>),
+    Photograph(PathBuf),
+    Crop(objects::Crop),
+}
+
+#[derive(Clone)]
+pub struct Sample {
+    pub instance: Label,
+    pub category: Label,
+    /// Samples of one group may be nearly identical, so cross-validation keeps them together.
+    pub group: usize,
+    origin: Origin,
+}
+
+impl Sample {
+    pub fn new(view: View, label: Label, group: usize) -> Self {
+        Self { instance: label.clone(), category: label, group, origin: Origin::Loaded(Box::new(view)) }
+    }
+
+    pub fn label(&self, labels: Labels) -> &Label {
+        match labels {
+            Labels::Instance => &self.instance,
+            Labels::Category => &self.category,
+        }
+    }
+
+    pub fn view(&self) -> Result<Cow<'_, View>, FileError> {
+        Ok(match &self.origin {
+            Origin::Loaded(view) => Cow::Borrowed(view),
+            Origin::Photograph(path) => Cow::Owned(
+                View::photograph(files::read(path, decode_color)?).ok_or("the picture is empty").in_file(path)?,
+            ),
+            Origin::Crop(crop) => Cow::Owned(crop.read()?),
+        })
+    }
+}
+
+/// Reads a scene folder with annotations, an object folder, an image folder or a state directory.
+pub fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
+    files::list(folder)?;
+    let samples = if files::find(folder, "color").is_some() && files::find(folder, "depth").is_some() {
+        scenes::read(folder)?
+    } else if lessons::is_state_directory(folder) {
+        let lessons = lessons::read_all(folder)?.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate();
+        lessons
+            .flat_map(|(group, lesson)| {
+                lesson.views.into_iter().map(move |view| Sample::new(view, lesson.label.clone(), group))
+            })
+            .collect()
+    } else {
+        let objects = objects::read(folder)?;
+        if objects.is_empty() { photographs(folder)? } else { objects }
+    };
+    let expected = "no labelled views: expected a scene folder with annotations.json, CATEGORY/INSTANCE/NAME_crop.png, CLASS/NAME.jpg, or a state directory";
+    if samples.is_empty() { Err(FileError::new(folder, expected)) } else { Ok(samples) }
+}
+
+/// One lesson for each label, in the order of the labels.
+pub fn lessons_of(samples: &[Sample], labels: Labels) -> Result<Vec<Lesson>, FileError> {
+    let mut views = std::collections::BTreeMap::<&Label, Vec<View>>::new();
+    for sample in samples {
+        views.entry(sample.label(labels)).or_default().push(sample.view()?.into_owned());
+    }
+    Ok(views.into_iter().map(|(label, views)| Lesson { label: label.clone(), views }).collect())
+}
+
+fn subfolders(folder: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>, FileError> {
+    Ok(files::list(folder)?.into_iter().filter(|entry| entry.is_dir() && files::name(entry) != "__MACOSX"))
+}
+
+fn label_of(folder: &Path) -> Result<Label, FileError> {
+    Label::new(&files::name(folder)).in_file(folder)
+}
+
+fn photographs(folder: &Path) -> Result<Vec<Sample>, FileError> {
+    let mut samples = Vec::new();
+    for class in subfolders(folder)? {
+        let label = label_of(&class)?;
+        let sample = |(group, path)| Sample {
+            instance: label.clone(),
+            category: label.clone(),
+            group,
+            origin: Origin::Photograph(path),
+        };
+        samples.extend(files::pictures(&class)?.into_iter().enumerate().map(sample));
+    }
+    Ok(samples)
+}

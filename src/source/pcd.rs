@@ -1,0 +1,95 @@
+//! Organised point clouds in PCL's format.
+
+use std::path::Path;
+use std::time::Duration;
+
+use pcd_rs::{DynReader, Field, PcdMeta};
+
+use super::{Capture, Depth};
+use crate::camera::{Intrinsics, Lens};
+use crate::files::{self, FileError, InFile};
+use crate::frame;
+use crate::image::Image;
+
+pub(super) fn read(path: &Path, time: Duration) -> Result<Capture, FileError> {
+    let meta = PcdMeta::from_path(path).in_file(path)?;
+    let (width, height) = (meta.width as usize, meta.height as usize);
+    if height < 2 {
+        return Err(FileError::new(path, "the cloud is not organised: its points are not the pixels of a picture"));
+    }
+    frame::check_size((width, height)).in_file(path)?;
+    if meta.num_points != meta.width * meta.height {
+        return Err(FileError::new(path, "POINTS is not WIDTH times HEIGHT"));
+    }
+    let column = |names: &[&str]| meta.field_defs.iter().position(|field| names.contains(&&*field.name.to_lowercase()));
+    let (Some(x), Some(y), Some(z)) = (column(&["x"]), column(&["y"]), column(&["z"])) else {
+        return Err(FileError::new(path, "the cloud lacks x, y or z"));
+    };
+    let rgb = column(&["rgb", "rgba"]);
+
+    let (mut points, mut colors) = (Vec::new(), Vec::new());
+    for record in DynReader::open(path).in_file(path)? {
+        let fields = record.map_err(|cause| format!("the cloud is truncated or damaged: {cause}")).in_file(path)?.0;
+        points.push([x, y, z].map(|axis| coordinate(&fields[axis]).unwrap_or(f32::NAN)));
+        let [_, red, green, blue] = rgb.and_then(|rgb| packed_color(&fields[rgb])).unwrap_or(0x0080_8080).to_be_bytes();
+        colors.push([red, green, blue]);
+    }
+    let (points, color) = Image::from_pixels(width, height, points)
+        .zip(Image::from_pixels(width, height, colors))
+        .ok_or("the cloud is truncated")
+        .in_file(path)?;
+    let calibration =
+        camera_of(&points).map(|intrinsics| Lens { size: Some((width, height)), ..Lens::pinhole(intrinsics) }.into());
+    Ok(Capture {
+        color,
+        depth: Depth::Metres(points.map(|point| point[2])),
+        calibration,
+        name: files::stem(path),
+        time,
+        origin: path.into(),
+    })
+}
+
+fn coordinate(field: &Field) -> Option<f32> {
+    match field {
+        Field::F32(values) => values.first().copied(),
+        Field::F64(values) => values.first().map(|&value| value as f32),
+        _ => None,
+    }
+}
+
+/// PCL packs a colour into the bits of an integer or of a float. In text files it writes a
+/// float's bits as an integer, which no packed colour is as a float: those are tiny or huge.
+fn packed_color(field: &Field) -> Option<u32> {
+    match field {
+        Field::U32(values) => values.first().copied(),
+        Field::I32(values) => values.first().map(|value| value.cast_unsigned()),
+        Field::F32(values) => values.first().map(|&value| {
+            if (1.0..4.3e9).contains(&value) && value.fract() == 0.0 { value as u32 } else { value.to_bits() }
+        }),
+        _ => None,
+    }
+}
+
+/// The pinhole camera that took the cloud: a least-squares line from each point's ray to its pixel.
+/// There is none if the cloud has been moved out of the camera's frame.
+fn camera_of(points: &Image<[f32; 3]>) -> Option<Intrinsics> {
+    let fit = |axis: usize| {
+        let seen = crate::image::Region::whole(points.size())
+            .pixels()
+            .filter(|&pixel| points[pixel][2] > 0.0 && points[pixel][axis].is_finite());
+        let pairs: Vec<(f64, f64)> = seen
+            .map(|pixel| (f64::from(points[pixel][axis] / points[pixel][2]), [pixel.0, pixel.1][axis] as f64))
+            .collect();
+        let mean = |of: &dyn Fn(f64, f64) -> f64| {
+            pairs.iter().map(|&(ray, pixel)| of(ray, pixel)).sum::<f64>() / pairs.len() as f64
+        };
+        let (ray_mean, pixel_mean) = (mean(&|ray, _| ray), mean(&|_, pixel| pixel));
+        let focal =
+            mean(&|ray, pixel| (ray - ray_mean) * (pixel - pixel_mean)) / mean(&|ray, _| (ray - ray_mean).powi(2));
+        let centre = pixel_mean - focal * ray_mean;
+        (mean(&|ray, pixel| (ray * focal + centre - pixel).powi(2)) < 25.0).then_some((focal as f32, centre as f32))
+    };
+    let ((fx, cx), (fy, cy)) = (fit(0)?, fit(1)?);
+    Some(Intrinsics { fx, fy, cx, cy })
+}

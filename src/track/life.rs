@@ -1,0 +1,179 @@
+//! One object's life: where it is, and when it appeared, moved and was removed.
+
+use std::time::Duration;
+
+use super::motion::{self, Motion};
+use super::naming::Naming;
+use super::signature::Signature;
+use crate::frame::Frame;
+use crate::geometry::{Rectangle, Vec2, transform};
+use crate::segment::{Object, Segmentation};
+
+/// An object is announced once it is seen in this many frames running, and removed once its
+/// place is seen empty in this many.
+const FRAMES_TO_APPEAR: u32 = 3;
+const FRAMES_TO_REMOVE: u32 = 8;
+
+/// A move is announced when the object rests this far from its last announced place, and along
+/// the way each time it has come this far. In metres.
+const MIN_MOVE: f32 = 0.02;
+const MOVE_STEP: f32 = 0.1;
+
+/// A box that shifts by less than this, in metres, is taken to be noise and is smoothed.
+const JITTER: f32 = 0.008;
+
+/// How long an object is remembered: after its removal, and while its place cannot be seen.
+const MEMORY_REMOVED: Duration = Duration::from_secs(60);
+const MEMORY_HIDDEN: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Appeared,
+    Moved,
+    Removed,
+}
+
+/// Places are in the table frame of the latest frame.
+#[derive(Clone)]
+pub(super) struct Track {
+    pub id: u64,
+    pub signature: Signature,
+    pub naming: Naming,
+    pub footprint: Rectangle,
+    pub height: f32,
+    /// Metres a frame.
+    pub velocity: Vec2,
+    /// Frames in which it was seen, and frames since the last of them.
+    pub sightings: u32,
+    pub unseen: u32,
+    pub last_seen: Duration,
+    /// Where clients were last told that it is; `None` before it appears and after its removal.
+    pub announced: Option<Vec2>,
+    streak: u32,
+    absences: u32,
+}
+
+impl Track {
+    pub fn new(id: u64, object: &Object, signature: Signature) -> Self {
+        let (footprint, height) = (object.footprint, object.height);
+        Self {
+            id,
+            signature,
+            naming: Naming::default(),
+            footprint,
+            height,
+            velocity: Vec2::zeros(),
+            sightings: 0,
+            unseen: 0,
+            last_seen: Duration::ZERO,
+            announced: None,
+            streak: 0,
+            absences: 0,
+        }
+    }
+
+    pub fn follow_camera(&mut self, motion: &Motion) {
+        self.footprint.centre = motion::apply(motion, self.footprint.centre);
+        self.announced = self.announced.map(|place| motion::apply(motion, place));
+        (self.footprint.axis, self.velocity) = (motion.rotation * self.footprint.axis, motion.rotation * self.velocity);
+    }
+
+    /// Takes in a sighting. `handled` says that an arm is on the object, `still` that the camera rests.
+    pub fn see(
+        &mut self,
+        object: &Object,
+        signature: &Signature,
+        time: Duration,
+        handled: bool,
+        still: bool,
+    ) -> Option<Change> {
+        let step = object.footprint.centre - self.footprint.centre;
+        let returned = self.unseen > FRAMES_TO_REMOVE;
+        self.velocity = if self.unseen > 0 { Vec2::zeros() } else { self.velocity.lerp(&step, 0.5) };
+        // A hand hides a part of the object, which would shrink its box and shift it.
+        let resting = (self.footprint.size.x - object.footprint.size.x).max(0.0) / 2.0 + JITTER;
+        if !handled || step.norm() > resting {
+            self.smooth(object, if returned || step.norm() > JITTER { 1.0 } else { 0.35 }, handled);
+        }
+        self.signature.absorb(signature);
+        (self.sightings, self.streak, self.unseen, self.absences, self.last_seen) =
+            (self.sightings + 1, self.streak + 1, 0, 0, time);
+
+        let place = self.footprint.centre;
+        let change = match &mut self.announced {
+            None => (self.streak >= FRAMES_TO_APPEAR).then_some(Change::Appeared),
+            Some(announced) => {
+                let distance = (place - *announced).norm();
+                // Seen from elsewhere, or cut by the picture's edge, a box shifts although nothing moved.
+                let uncertain = if object.truncated { self.footprint.size.x / 2.0 } else { 0.0 }
+                    + if still { 0.0 } else { 2.0 * MIN_MOVE };
+                if !still && distance < MIN_MOVE + uncertain {
+                    *announced = announced.lerp(&place, 0.3);
+                }
+                let rests = self.velocity.norm() < 0.002 && !handled;
+                (distance > uncertain + if rests { MIN_MOVE } else { MOVE_STEP }).then_some(Change::Moved)
+            }
+        };
+        self.announced = change.map(|_| place).or(self.announced);
+        change
+    }
+
+    fn smooth(&mut self, object: &Object, rate: f32, keep_size: bool) {
+        let (old, new) = (self.footprint, object.footprint);
+        self.footprint.centre = old.centre.lerp(&new.centre, rate);
+        if keep_size {
+            return;
+        }
+        // A box is the same after a half turn, and after a quarter turn with its sides exchanged.
+        let across = Vec2::new(-new.axis.y, new.axis.x);
+        let (axis, size) = if new.axis.dot(&old.axis).abs() >= across.dot(&old.axis).abs() {
+            (new.axis, new.size)
+        } else {
+            (across, new.size.yx())
+        };
+        let rate = if (size - old.size).amax().max((object.height - self.height).abs()) > 2.0 * JITTER {
+            rate.max(0.6)
+        } else {
+            rate
+        };
+        self.footprint.axis = old.axis.lerp(&(axis * axis.dot(&old.axis).signum()), rate).normalize();
+        self.footprint.size = old.size.lerp(&size, rate);
+        self.height += rate * (object.height - self.height);
+        if self.footprint.size.y > 1.1 * self.footprint.size.x {
+            self.footprint = Rectangle {
+                axis: Vec2::new(-self.footprint.axis.y, self.footprint.axis.x),
+                size: self.footprint.size.yx(),
+                ..self.footprint
+            };
+        }
+    }
+
+    /// Takes in a frame that does not show the object.
+    pub fn miss(&mut self, frame: &Frame, found: &Segmentation) -> Option<Change> {
+        (self.streak, self.unseen) = (0, self.unseen.saturating_add(1));
+        self.absences += u32::from(self.place_is_in_view(frame, found));
+        let gone = self.absences >= FRAMES_TO_REMOVE || frame.time.abs_diff(self.last_seen) > MEMORY_HIDDEN;
+        self.announced.take_if(|_| gone).map(|_| Change::Removed)
+    }
+
+    fn place_is_in_view(&self, frame: &Frame, found: &Segmentation) -> bool {
+        let centre =
+            transform(&found.support.table_from_camera.inverse(), self.footprint.centre.push(self.height / 2.0));
+        let pixel = frame.intrinsics().project(centre);
+        let Some(z) = frame.depth().nearest(pixel.x, pixel.y).filter(|_| centre.z > 0.0) else { return false };
+        let spot = crate::image::Region { x: pixel.x as usize, y: pixel.y as usize, width: 1, height: 1 }
+            .grown(frame.size().0 / 50, frame.size());
+        let under_arm = found.arms.iter().any(|arm| spot.pixels().step_by(7).any(|(x, y)| arm.contains(x, y)));
+        !under_arm && (z == 0.0 || z > centre.z - self.footprint.size.push(self.height).norm() / 2.0 - 0.03)
+    }
+
+    /// Whether it is worth remembering. A glimpse is not, and a removed object is for a while.
+    pub fn is_alive(&self, now: Duration) -> bool {
+        self.announced.is_some()
+            || if self.sightings < FRAMES_TO_APPEAR {
+                self.unseen < FRAMES_TO_APPEAR
+            } else {
+                now.abs_diff(self.last_seen) < MEMORY_REMOVED
+            }
+    }
+}

@@ -1,0 +1,66 @@
+//! A cheap sketch of an object's looks, enough to tell it from its neighbours in the next frame.
+
+use crate::frame::Frame;
+use crate::segment::Object;
+
+/// Bins along each of two axes of colour, and of brightness.
+const BINS: usize = 6;
+const LEVELS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub(super) struct Signature {
+    /// The roots of a histogram of colours, so that a dot product compares two of them.
+    colors: [f32; BINS * BINS * LEVELS],
+    /// The footprint's length and the height, in metres.
+    size: [f32; 2],
+    /// Whether those are of the whole object.
+    complete: bool,
+}
+
+impl Signature {
+    pub fn of(object: &Object, frame: &Frame, with_color: bool, hidden: bool) -> Self {
+        let mut colors = [0.0; BINS * BINS * LEVELS];
+        for pixel in object.mask.sample(300) {
+            let [red, green, blue] = if with_color { frame.color()[pixel].map(f32::from) } else { [0.0; 3] };
+            let total = red + green + blue + 40.0;
+            let place = [
+                0.5 + 0.9 * (red - green) / total,
+                0.5 + 0.9 * (blue - (red + green) / 2.0) / total,
+                (total / 805.0).sqrt(),
+            ];
+            let [first, second, third] = [0, 1, 2].map(|axis| {
+                let last = [BINS, BINS, LEVELS][axis] - 1;
+                crate::simd::split(place[axis].max(0.0) * last as f32, last + 1)
+            });
+            for ((i, a), (j, b)) in first.into_iter().flat_map(|first| second.map(|second| (first, second))) {
+                third.iter().for_each(|(k, c)| colors[(i * BINS + j) * LEVELS + k] += a * b * c);
+            }
+        }
+        colors = colors.map(f32::sqrt);
+        crate::simd::normalize(&mut colors);
+        Self {
+            colors,
+            size: [object.footprint.size.x, object.height],
+            complete: object.measured && !object.truncated && !hidden,
+        }
+    }
+
+    /// 1 for the same looks, and near 0 for different ones.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        let color = crate::simd::dot(&self.colors, &other.colors).powi(2);
+        let mismatch: f32 =
+            self.size.iter().zip(other.size).map(|(own, other)| ((own + 0.02) / (other + 0.02)).ln().powi(2)).sum();
+        color * (-mismatch * if self.complete && other.complete { 1.5 } else { 0.2 }).exp()
+    }
+
+    /// Moves towards a new sighting, unless that shows only a part of what was seen whole.
+    pub fn absorb(&mut self, new: &Self) {
+        let rate = if self.complete && !new.complete { 0.03 } else { 0.3 };
+        self.colors.iter_mut().zip(new.colors).for_each(|(own, new)| *own += rate * (new - *own));
+        crate::simd::normalize(&mut self.colors);
+        if !self.complete {
+            (self.size, self.complete) = (new.size, new.complete);
+        }
+        self.size.iter_mut().zip(new.size).for_each(|(own, new)| *own += rate * (new - *own));
+    }
+}

@@ -1,0 +1,12 @@
+//! The product as its users meet it: the library on simulated scenes, and the real binary.
+
+mod bad_input;
+mod calibration;
+mod daemon;
+mod fixture;
+mod liblinear;
+mod models;
+mod recordings;
+mod segmentation;
+mod teaching;
+mod tracking;
