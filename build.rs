@@ -7,6 +7,11 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
+    if std::env::var_os("CARGO_FEATURE_REALSENSE").is_some() {
+        // librealsense has an LZ4 of its own, and fails to read .bag files if the one linked in
+        // here for MCAP is exported and takes its place.
+        println!("cargo::rustc-link-arg=-Wl,--exclude-libs,ALL");
+    }
     let descriptors = protox::compile(["tablesight/v1/recognizer.proto"], ["proto"])?;
     let encoded = descriptors.encode_to_vec();
     std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"), &encoded)?;

@@ -21,6 +21,11 @@ impl Compact {
         Self { values, scale: (squares.max(1) as f32).sqrt().recip() }
     }
 
+    /// The direction of these parts of the vector, joined.
+    pub fn select(&self, parts: &[std::ops::Range<usize>]) -> Self {
+        Self::from_values(parts.iter().map(|part| &self.values[part.clone()]).collect::<Vec<_>>().concat())
+    }
+
     pub fn values(&self) -> &[i8] {
         &self.values
     }

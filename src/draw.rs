@@ -14,6 +14,9 @@ use crate::image::{Image, Rgb, file::encode_jpeg};
 use crate::observation::Observation;
 use crate::view::View;
 
+/// The width and height of a character.
+pub(crate) const GLYPH: (usize, usize) = (7, 13);
+
 const THUMBNAIL_SIDE: usize = 96;
 
 const TRACK_COLORS: [Rgb; 8] = [
@@ -47,6 +50,13 @@ impl DrawTarget for Image<Rgb> {
     }
 }
 
+/// Writes a line of text from its top left corner. Characters beyond Latin-1 become question marks.
+pub(crate) fn write(picture: &mut Image<Rgb>, text: &str, (x, y): (usize, usize), ink: Rgb, paper: Rgb) {
+    let [ink, paper] = [ink, paper].map(|[r, g, b]| Rgb888::new(r, g, b));
+    let style = MonoTextStyleBuilder::new().font(&FONT_7X13).text_color(ink).background_color(paper).build();
+    let Ok(_) = Text::with_baseline(text, Point::new(x as i32, y as i32), style, Baseline::Top).draw(picture);
+}
+
 /// Depth from warm (near) to cool (far), and black where it is unknown.
 pub fn depth_picture(depth: &Image<f32>) -> Image<Rgb> {
     const RAMP: [[f32; 3]; 5] =
@@ -76,15 +86,9 @@ pub fn annotated(frame: &Frame, observation: &Observation, with_color: bool) -> 
                 Line::new(from, to).into_styled(PrimitiveStyle::with_stroke(Rgb888::new(r, g, b), 1)).draw(picture);
         }
     };
-    let caption = |picture: &mut Image<Rgb>, text: &str, x: usize, y: usize, [r, g, b]: Rgb| {
-        let style = MonoTextStyleBuilder::new()
-            .font(&FONT_7X13)
-            .text_color(Rgb888::BLACK)
-            .background_color(Rgb888::new(r, g, b))
-            .build();
-        let x = x.min(picture.width().saturating_sub(7 * text.chars().count()));
-        let Ok(_) = Text::with_baseline(text, Point::new(x as i32, y.saturating_sub(15) as i32), style, Baseline::Top)
-            .draw(picture);
+    let caption = |picture: &mut Image<Rgb>, text: &str, x: usize, y: usize, color: Rgb| {
+        let x = x.min(picture.width().saturating_sub(GLYPH.0 * text.chars().count()));
+        write(picture, text, (x, y.saturating_sub(GLYPH.1 + 2)), [0; 3], color);
     };
     let color_of = |track: u64| TRACK_COLORS[track as usize % TRACK_COLORS.len()];
 

@@ -1,6 +1,9 @@
 //! A linear support vector machine, trained by dual coordinate descent.
 
+use std::collections::BTreeSet;
+
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 
 use crate::compact::Compact;
 
@@ -74,6 +77,16 @@ impl Solver {
             }
         }
         plane
+    }
+
+    /// A plane for each label against all the others, in the order of the labels.
+    pub fn one_vs_rest<'a, L: Ord + Sync>(&self, examples: &[(&Compact, &'a L)]) -> Vec<(&'a L, Hyperplane)> {
+        let labels: BTreeSet<&L> = examples.iter().map(|(_, label)| *label).collect();
+        let train = |label| {
+            let marked: Vec<_> = examples.iter().map(|&(vector, other)| (vector, other == label)).collect();
+            (label, self.fit(&marked, Hyperplane::zero(marked[0].0.values().len())))
+        };
+        Vec::from_iter(labels).into_par_iter().with_max_len(1).map(train).collect()
     }
 }
 

@@ -41,6 +41,11 @@ impl View {
         })
     }
 
+    /// Whether it has colour, or else whether it has depth.
+    pub(crate) fn has(&self, color: bool) -> bool {
+        if color { self.color.is_some() } else { self.depth.is_some() }
+    }
+
     pub fn size(&self) -> (usize, usize) {
         self.color.as_ref().map(Image::size).or(self.depth.as_ref().map(Image::size)).unwrap_or_default()
     }

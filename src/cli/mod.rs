@@ -5,6 +5,7 @@ mod doctor;
 mod evaluate;
 mod fit_base;
 mod flags;
+mod learning;
 mod print;
 mod progress;
 mod record;
@@ -13,6 +14,7 @@ mod serve;
 mod train;
 
 use std::io::{ErrorKind, IsTerminal};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -92,6 +94,12 @@ fn run(command: Command) -> Result<()> {
         Command::Doctor(doctor) => doctor.run(),
         Command::FitBase(fit) => fit.run(),
     }
+}
+
+/// This program's folder under the XDG base directory in `variable`, or under its default in the home.
+fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
+    let base = std::env::var_os(variable).map(PathBuf::from).filter(|base| base.is_absolute());
+    Some(base.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("tablesight"))
 }
 
 fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {

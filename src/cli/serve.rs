@@ -59,13 +59,10 @@ fn memory(config: &Config) -> Result<Memory> {
     if let Some(folder) = &config.state {
         return Ok(Memory::open(folder)?);
     }
-    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let of_user = || {
-        Some(
-            variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("tablesight"),
-        )
-    };
-    let folder = variable("STATE_DIRECTORY").or_else(of_user).context("there is no home directory: give --state")?;
+    let of_unit = std::env::var_os("STATE_DIRECTORY").map(PathBuf::from);
+    let folder = of_unit
+        .or_else(|| super::user_folder("XDG_STATE_HOME", ".local/state"))
+        .context("there is no home directory: give --state")?;
     Ok(Memory::open(&folder).unwrap_or_else(|cause| {
         tracing::warn!("teaching is off: {cause}");
         Memory::ReadOnly(folder, cause.to_string())

@@ -5,24 +5,21 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
+use super::learning::LearningFlags;
 use super::progress::Bar;
-use crate::dataset::{self, Labels, Sample};
-use crate::describe::Preset;
+use crate::dataset::{self, Labels, Part, Sample};
 use crate::files;
 use crate::model::Label;
-use crate::train::{self, Options};
+use crate::train;
 
 #[derive(clap::Args)]
 pub struct Train {
-    /// Annotated scene folders, object folders, image folders, state directories, or `simulator`
+    /// Annotated scene folders, object folders, image folders, CIFAR-10's files, state directories, or `simulator`
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// The model file to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Which descriptors to learn
-    #[arg(long, value_enum, default_value_t)]
-    preset: Preset,
     /// Which of an object's names to learn
     #[arg(long, value_enum, default_value_t)]
     labels: Labels,
@@ -32,9 +29,8 @@ pub struct Train {
     /// Learn words but no labels: a model that knows only what it is taught
     #[arg(long)]
     blank: bool,
-    /// The same data and seed give the same model
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    learning: LearningFlags,
 }
 
 fn renaming(text: &str) -> Result<(Label, Label)> {
@@ -52,7 +48,7 @@ impl Train {
             samples.extend(if folder.as_os_str() == "simulator" {
                 dataset::simulated::clutter()
             } else {
-                dataset::read(folder)?
+                dataset::read(folder, Part::Training)?
             });
         }
         for (old, new) in &self.rename {
@@ -64,7 +60,7 @@ impl Train {
             anyhow::ensure!(!named.is_empty(), "--rename: the data has no label {:?}", old.as_str());
             named.iter_mut().for_each(|label| label.clone_from(new));
         }
-        let options = Options { settings: self.preset.settings(), labels: self.labels, seed: self.seed };
+        let options = self.learning.options(self.labels, false);
         let model =
             if self.blank { train::blank(&samples, &options)? } else { train::train(&samples, &options, &Bar::new())? };
         model.save(&self.out)?;

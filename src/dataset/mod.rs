@@ -1,5 +1,6 @@
 //! Labelled views, in the layouts that people keep them in.
 
+mod cifar;
 pub mod coco;
 pub mod lessons;
 mod objects;
@@ -7,6 +8,7 @@ mod scenes;
 pub mod simulated;
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, FileError, InFile};
@@ -53,6 +55,39 @@ impl Sample {
         }
     }
 
+    /// How many of colour and depth it has.
+    pub fn pictures(&self) -> usize {
+        match &self.origin {
+            Origin::Loaded(view) => usize::from(view.color.is_some()) + usize::from(view.depth.is_some()),
+            Origin::Photograph(_) => 1,
+            Origin::Crop(crop) => crop.color.iter().chain(&crop.depth).count(),
+        }
+    }
+
+    /// Feeds `hasher` what tells this sample from any other, without decoding a picture.
+    pub fn fingerprint(&self, hasher: &mut impl Hasher) {
+        (&self.instance, &self.category).hash(hasher);
+        let paths = match &self.origin {
+            Origin::Loaded(view) => {
+                let depth = view.depth.as_ref().map(|depth| bytemuck::cast_slice::<f32, u8>(depth.pixels()));
+                return (
+                    view.color.as_ref().map(|color| color.pixels().as_flattened()),
+                    depth,
+                    view.mask.run_lengths(),
+                )
+                    .hash(hasher);
+            }
+            Origin::Photograph(path) => vec![path],
+            Origin::Crop(crop) => {
+                format!("{:?}", crop.intrinsics).hash(hasher);
+                [&crop.color, &crop.depth, &crop.mask, &crop.location].into_iter().flatten().collect()
+            }
+        };
+        for path in paths {
+            (path.file_name(), path.metadata().ok().map(|file| (file.len(), file.modified().ok()))).hash(hasher);
+        }
+    }
+
     pub fn view(&self) -> Result<Cow<'_, View>, FileError> {
         Ok(match &self.origin {
             Origin::Loaded(view) => Cow::Borrowed(view),
@@ -64,10 +99,20 @@ impl Sample {
     }
 }
 
-/// Reads a scene folder with annotations, an object folder, an image folder or a state directory.
-pub fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
+/// Which part of a data set that comes divided. One that does not is read whole.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Training,
+    Testing,
+}
+
+/// Reads a scene folder with annotations, an object folder, an image folder, CIFAR-10's binary
+/// files, or a state directory.
+pub fn read(folder: &Path, part: Part) -> Result<Vec<Sample>, FileError> {
     files::list(folder)?;
-    let samples = if files::find(folder, "color").is_some() && files::find(folder, "depth").is_some() {
+    let samples = if let Some(batches) = cifar::find(folder) {
+        cifar::read(&batches, part)?
+    } else if files::find(folder, "color").is_some() && files::find(folder, "depth").is_some() {
         scenes::read(folder)?
     } else if lessons::is_state_directory(folder) {
         let lessons = lessons::read_all(folder)?.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate();
@@ -80,8 +125,13 @@ pub fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
         let objects = objects::read(folder)?;
         if objects.is_empty() { photographs(folder)? } else { objects }
     };
-    let expected = "no labelled views: expected a scene folder with annotations.json, CATEGORY/INSTANCE/NAME_crop.png, CLASS/NAME.jpg, or a state directory";
+    let expected = "no labelled views: expected a scene folder with annotations.json, CATEGORY/INSTANCE/NAME_crop.png, CLASS/NAME.jpg, CIFAR-10's binary files, or a state directory";
     if samples.is_empty() { Err(FileError::new(folder, expected)) } else { Ok(samples) }
+}
+
+/// Whether [`read`] gives different samples for training and for testing.
+pub fn is_divided(folder: &Path) -> bool {
+    cifar::find(folder).is_some()
 }
 
 /// One lesson for each label, in the order of the labels.

@@ -95,7 +95,7 @@ fn long_axis(mask: &Mask, warp: &Matrix2<f32>) -> Option<f32> {
 
 /// The canvas's size, and the map from its pixels to the view's as a matrix and an origin.
 fn framing(mask: &Mask, settings: &Settings, variation: &Variation) -> ((usize, usize), Matrix2<f32>, Vec2) {
-    let axis = if settings.turn { long_axis(mask, &variation.warp) } else { None };
+    let axis = if settings.vary { long_axis(mask, &variation.warp) } else { None };
     let turned = Rotation2::new(variation.turn - axis.unwrap_or(0.0)) * variation.warp;
     let (mut low, mut high) = (Vec2::repeat(f32::MAX), Vec2::repeat(f32::MIN));
     for (x, y) in mask.row_ends() {

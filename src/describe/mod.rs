@@ -20,7 +20,7 @@ use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 pub use canvas::Variation;
-pub use settings::{Kind, Preset, Settings};
+pub use settings::{Kind, Part, Preset, Settings};
 
 use crate::random::seeded;
 use crate::view::View;
@@ -29,7 +29,10 @@ use patches::{Map, PatchLayer};
 use words::WordLayer;
 
 /// Descriptors of the layer below that are clustered, for each word.
-const SAMPLES_PER_WORD: usize = 120;
+const SAMPLES_PER_WORD: usize = 60;
+
+/// The mean vector is taken over this many views.
+const MEAN_VIEWS: usize = 600;
 
 #[derive(Default)]
 struct Buffers {
@@ -54,7 +57,8 @@ struct Hierarchy {
 }
 
 impl Hierarchy {
-    fn learn(kind: Kind, settings: &Settings, views: &[&View], seed: u64) -> Self {
+    fn learn(part: &Part, settings: &Settings, views: &[&View], seed: u64) -> Self {
+        let kind = part.kind;
         let mut hierarchy = Self { kind, patches: PatchLayer::new(kind, settings), layers: Vec::new() };
         let per_view = (SAMPLES_PER_WORD * settings.words).div_ceil(views.len());
         for layer in 2..=settings.layers {
@@ -63,7 +67,7 @@ impl Hierarchy {
                     let (mut rng, mut sample) = (seeded(seed ^ (index as u64) << 20), Vec::new());
                     // A few views have too few patches, so they are seen in several variations.
                     for round in 0..per_view.div_ceil(30).min(16) {
-                        let variation = if settings.turn {
+                        let variation = if settings.vary {
                             Variation::nth(index % 2 + round, index as u64)
                         } else {
                             Variation::NONE
@@ -85,6 +89,7 @@ impl Hierarchy {
                     .expect("descriptors have one length");
             hierarchy.layers.push(WordLayer::learn(
                 sample.view(),
+                part,
                 settings,
                 layer == settings.layers,
                 &mut seeded(seed),
@@ -146,19 +151,41 @@ pub struct Describer {
 impl Describer {
     /// Learns words from `views`, of which there is at least one.
     pub fn learn(settings: Settings, views: &[&View], seed: u64) -> Self {
-        let learn = |&(kind, _): &(Kind, f32)| {
-            Descriptor::new(kind, || Ok::<_, std::convert::Infallible>(Hierarchy::learn(kind, &settings, views, seed)))
+        let learn = |part: &Part| {
+            Descriptor::new(part.kind, || {
+                Ok::<_, std::convert::Infallible>(Hierarchy::learn(part, &settings, views, seed))
+            })
         };
         let Ok(descriptors): Result<Vec<_>, _> = settings.descriptors.par_iter().map(learn).collect();
+        Self::centred(settings, descriptors, views)
+    }
+
+    /// The same words, with other kernel widths in the last layer.
+    pub fn with_widths(&self, parts: &[Part], views: &[&View]) -> Self {
+        let (settings, mut descriptors) =
+            (Settings { descriptors: parts.to_vec(), ..self.settings.clone() }, self.descriptors.clone());
+        descriptors.par_iter_mut().zip(parts).for_each(|(descriptor, part)| {
+            if let Descriptor::Hierarchy(hierarchy) = descriptor
+                && let Some(last) = hierarchy.layers.last_mut()
+            {
+                *last = WordLayer::of_words(last.words.clone(), part, &settings, true);
+            }
+        });
+        Self::centred(settings, descriptors, views)
+    }
+
+    fn centred(settings: Settings, descriptors: Vec<Descriptor>, views: &[&View]) -> Self {
         let mut describer = Self {
             mean: Array1::zeros(descriptors.iter().map(Descriptor::dimensions).sum::<usize>()),
             settings,
             descriptors,
         };
-        let vectors: Vec<Vec<f32>> = views.par_iter().map(|view| describer.describe(view, &Variation::NONE)).collect();
+        let vectors: Vec<Vec<f32>> =
+            views.par_iter().take(MEAN_VIEWS).map(|view| describer.describe(view, &Variation::NONE)).collect();
         // Shrunk a little, so that one view alone is not its own mean.
+        let count = (vectors.len() + 1) as f32;
         let sum = vectors.into_iter().fold(describer.mean.clone(), |sum, vector| sum + Array1::from(vector));
-        describer.mean = sum.mapv(|sum| weights::rounded(sum / (views.len() + 1) as f32));
+        describer.mean = sum.mapv(|sum| weights::rounded(sum / count));
         describer
     }
 
@@ -172,9 +199,9 @@ impl Describer {
 
     /// Where each descriptor lies in the joint vector.
     pub fn blocks(&self) -> impl Iterator<Item = (Kind, Range<usize>)> {
-        self.settings.descriptors.iter().zip(&self.descriptors).scan(0, |end, (&(kind, _), descriptor)| {
+        self.settings.descriptors.iter().zip(&self.descriptors).scan(0, |end, (part, descriptor)| {
             *end += descriptor.dimensions();
-            Some((kind, *end - descriptor.dimensions()..*end))
+            Some((part.kind, *end - descriptor.dimensions()..*end))
         })
     }
 
@@ -188,10 +215,10 @@ impl Describer {
         let mut vector = vec![0.0; self.dimensions()];
         BUFFERS.with_borrow_mut(|buffers| {
             buffers.canvas.draw(view, &self.settings, variation);
-            for (((kind, range), descriptor), &(_, weight)) in
+            for (((kind, range), descriptor), part) in
                 self.blocks().zip(&self.descriptors).zip(&self.settings.descriptors)
             {
-                if if kind.needs_color() { view.color.is_none() } else { view.depth.is_none() } {
+                if !view.has(kind.needs_color()) {
                     continue;
                 }
                 let block = &mut vector[range];
@@ -205,7 +232,7 @@ impl Describer {
                 // The signed root keeps a few large components from deciding everything.
                 block.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value));
                 simd::normalize(block);
-                block.iter_mut().for_each(|value| *value *= weight);
+                block.iter_mut().for_each(|value| *value *= part.weight);
             }
         });
         simd::normalize(&mut vector);
@@ -250,7 +277,7 @@ impl Describer {
             .descriptors
             .iter()
             .enumerate()
-            .map(|(index, &(kind, _))| Descriptor::new(kind, || hierarchy(index, kind)));
+            .map(|(index, part)| Descriptor::new(part.kind, || hierarchy(index, part.kind)));
         let descriptors: Vec<Descriptor> = descriptors.collect::<Result<_, weights::Error>>()?;
         let mean = file
             .shaped("describer.mean", Some(1), Some(descriptors.iter().map(Descriptor::dimensions).sum()))?

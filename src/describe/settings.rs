@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::view::View;
+
 /// A descriptor. The first six are the hierarchical kernel descriptors of Bo, Lai, Ren and Fox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -19,21 +21,43 @@ pub enum Kind {
     Extent,
 }
 
+impl std::fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.pad(clap::ValueEnum::to_possible_value(self).unwrap_or_default().get_name())
+    }
+}
+
 impl Kind {
+    pub fn has_layers(self) -> bool {
+        !matches!(self, Self::Palette | Self::Extent)
+    }
+
     pub fn needs_color(self) -> bool {
         matches!(self, Self::Gradient | Self::Color | Self::Shape | Self::Palette)
     }
 }
 
+/// One descriptor of the joint vector.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    pub kind: Kind,
+    /// Its length in the joint vector before that is normalised.
+    pub weight: f32,
+    /// γ_F times the median squared distance between words.
+    pub word_gamma: f32,
+    /// γ_C, for patch positions from 0 to 1.
+    pub position_gamma: f32,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// Each descriptor, with its length in the joint vector before that is normalised.
-    pub descriptors: Vec<(Kind, f32)>,
+    pub descriptors: Vec<Part>,
     /// Objects are resized to the area of a square with this side; `None` keeps their size.
     pub side: Option<usize>,
-    /// Whether long objects are turned to lie along the rows.
-    pub turn: bool,
+    /// Whether long objects are turned to lie along the rows, and training varies each view.
+    pub vary: bool,
     /// The side of a first-layer patch and the step between patches, in pixels.
     pub patch: usize,
     pub stride: usize,
@@ -44,10 +68,6 @@ pub struct Settings {
     pub layers: usize,
     /// K-means words in each later layer.
     pub words: usize,
-    /// γ_F times the median squared distance between words.
-    pub word_gamma: f32,
-    /// γ_C, for patch positions from 0 to 1.
-    pub position_gamma: f32,
     /// The last layer keeps this share of its kernel's energy, in at most this many dimensions.
     pub energy: f32,
     pub dimensions: usize,
@@ -57,62 +77,108 @@ pub struct Settings {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Preset {
-    /// Small descriptors, with colour and size, for serving.
+    /// Small descriptors, with fine colour and metric size, for serving
     #[default]
     Fast,
+    /// The six descriptors of Bo, Lai, Ren and Fox, at their sizes
+    Paper,
+    /// No colour anywhere, for dark rooms and for privacy
+    DepthOnly,
 }
 
 impl Preset {
     pub fn settings(self) -> Settings {
         use Kind::*;
-        Settings {
-            descriptors: vec![
-                (Gradient, 1.0),
-                (Color, 0.6),
-                (Shape, 1.0),
-                (DepthGradient, 0.5),
-                (DepthShape, 0.5),
-                (DepthSize, 0.6),
-                (Palette, 1.5),
-                (Extent, 0.7),
-            ],
+        let parts = |weights: &[(Kind, f32)], position_gamma| {
+            weights.iter().map(|&(kind, weight)| Part { kind, weight, word_gamma: 2.0, position_gamma }).collect()
+        };
+        let fast = Settings {
+            descriptors: parts(
+                &[
+                    (Gradient, 1.0),
+                    (Color, 0.6),
+                    (Shape, 1.0),
+                    (DepthGradient, 0.5),
+                    (DepthShape, 0.5),
+                    (DepthSize, 0.6),
+                    (Palette, 1.5),
+                    (Extent, 0.7),
+                ],
+                1.5,
+            ),
             side: Some(40),
-            turn: true,
+            vary: true,
             patch: 10,
             stride: 5,
             pixel_dimensions: 16,
             patch_dimensions: 40,
             layers: 2,
             words: 96,
-            word_gamma: 2.0,
-            position_gamma: 1.5,
             energy: 0.99,
             dimensions: 256,
             whitening: 0.25,
+        };
+        match self {
+            Self::Fast => fast,
+            Self::Paper => Settings {
+                descriptors: parts(
+                    &[Gradient, Color, Shape, DepthGradient, DepthShape, DepthSize].map(|kind| (kind, 1.0)),
+                    3.0,
+                ),
+                side: None,
+                vary: false,
+                patch: 16,
+                stride: 8,
+                pixel_dimensions: 200,
+                patch_dimensions: 200,
+                words: 1000,
+                energy: 0.97,
+                dimensions: 25_000,
+                whitening: 0.5,
+                ..fast
+            },
+            Self::DepthOnly => Settings {
+                descriptors: parts(&[(DepthGradient, 1.0), (DepthShape, 1.0), (DepthSize, 0.7), (Extent, 0.7)], 1.5),
+                side: Some(48),
+                patch: 12,
+                stride: 6,
+                patch_dimensions: 64,
+                words: 192,
+                dimensions: 640,
+                ..fast
+            },
         }
     }
 }
 
 impl Settings {
     pub fn needs_color(&self) -> bool {
-        self.descriptors.iter().any(|(kind, _)| kind.needs_color())
+        self.descriptors.iter().any(|part| part.kind.needs_color())
+    }
+
+    /// Drops the descriptors of a picture that `view` lacks. Where the whole picture is too small
+    /// for the patches, halves them and takes them densely, as the paper does on CIFAR-10.
+    pub fn suited_to(mut self, view: &View) -> Self {
+        self.descriptors.retain(|part| view.has(part.kind.needs_color()));
+        let (width, height) = view.size();
+        if self.side.is_none() && view.depth.is_none() && width.max(height) <= 2 * self.patch {
+            (self.patch, self.stride) = (self.patch / 2, (self.stride / 4).max(1));
+        }
+        self
     }
 
     /// Whether a describer can run with these values.
     pub fn is_valid(&self) -> bool {
-        let weights = (1..=16).contains(&self.descriptors.len())
-            && self.descriptors.iter().all(|(_, weight)| (0.0..100.0).contains(weight));
+        let is_sane = |part: &Part| {
+            [part.weight, part.word_gamma, part.position_gamma].iter().all(|value| (1e-3..1e3).contains(value))
+        };
+        let parts = (1..=16).contains(&self.descriptors.len()) && self.descriptors.iter().all(is_sane);
         let patches = (2..=64).contains(&self.patch)
             && (1..=self.patch).contains(&self.stride)
             && self.side.is_none_or(|side| (self.patch..=300).contains(&side));
         let sizes = [self.pixel_dimensions, self.patch_dimensions, self.words, self.dimensions]
             .iter()
             .all(|size| (1..=50_000).contains(size));
-        weights
-            && patches
-            && sizes
-            && (2..=4).contains(&self.layers)
-            && self.word_gamma > 0.0
-            && self.position_gamma > 0.0
+        parts && patches && sizes && (2..=4).contains(&self.layers)
     }
 }

@@ -141,7 +141,12 @@ fn the_second_layer_is_equation_10() {
     let (settings, views, mut buffers) =
         (Settings { words: 37, ..Preset::Fast.settings() }, views(), Buffers::default());
     for kind in KINDS {
-        let hierarchy = Hierarchy::learn(kind, &settings, &views.iter().collect::<Vec<_>>(), 0);
+        let hierarchy = Hierarchy::learn(
+            &Part { kind, ..settings.descriptors[0] },
+            &settings,
+            &views.iter().collect::<Vec<_>>(),
+            0,
+        );
         buffers.canvas.draw(&views[5], &settings, &Variation::NONE);
         let fast = hierarchy.apply(&mut buffers).descriptors().next().unwrap().to_vec();
 
@@ -184,7 +189,10 @@ fn area_normalised_depth_follows_size_but_not_distance_or_resolution() {
     };
     let sizes: Vec<View> = [0.04, 0.06, 0.09, 0.13, 0.2].into_iter().map(|diameter| view(diameter, 1.0, 640)).collect();
     let describer = Describer::learn(
-        Settings { descriptors: vec![(Kind::DepthSize, 1.0)], ..Preset::Fast.settings() },
+        Settings {
+            descriptors: vec![Part { kind: Kind::DepthSize, ..Preset::Fast.settings().descriptors[0] }],
+            ..Preset::Fast.settings()
+        },
         &sizes.iter().collect::<Vec<_>>(),
         0,
     );

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 
 use super::basis::{Components, GRID, kronecker, line, squared_distances, used};
 use super::patches::Map;
-use super::{Settings, selection};
+use super::{Part, Settings, selection};
 use crate::geometry::quantile;
 use crate::random::Rng;
 use crate::simd::{self, Finish, LANES, Lanes, Packed, Panels, Rows, Target};
@@ -54,12 +54,19 @@ pub(super) struct WordLayer {
 
 impl WordLayer {
     /// Learns words from a sample of the descriptors below, and their kernel principal components.
-    pub fn learn(sample: ArrayView2<f32>, settings: &Settings, is_last: bool, rng: &mut Rng) -> Self {
-        let words = crate::kmeans::cluster(sample, settings.words, KMEANS_ITERATIONS, rng).mapv(rounded);
+    pub fn learn(sample: ArrayView2<f32>, part: &Part, settings: &Settings, is_last: bool, rng: &mut Rng) -> Self {
+        Self::of_words(
+            crate::kmeans::cluster(sample, settings.words, KMEANS_ITERATIONS, rng).mapv(rounded),
+            part,
+            settings,
+            is_last,
+        )
+    }
+
+    pub fn of_words(words: Array2<f32>, part: &Part, settings: &Settings, is_last: bool) -> Self {
         let mut distances: Vec<f32> =
             squared_distances(words.view(), words.view()).into_iter().filter(|&distance| distance > 1e-6).collect();
-        let gammas =
-            [settings.word_gamma / quantile(&mut distances, 0.5).max(1e-3), settings.position_gamma].map(rounded);
+        let gammas = [part.word_gamma / quantile(&mut distances, 0.5).max(1e-3), part.position_gamma].map(rounded);
         let (word, position) = (Components::of(words.view(), gammas[0]), Components::of(line(GRID).view(), gammas[1]));
 
         let joint = kronecker([&word.values, &position.values, &position.values]);

@@ -1,5 +1,9 @@
 //! Measures classifiers, on annotated masks and through the code that serves.
 
+mod benchmark;
+mod cache;
+mod picture;
+pub mod protocol;
 mod teaching;
 
 use std::collections::BTreeMap;
@@ -7,6 +11,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use benchmark::{Choice, Report, Row};
 pub use teaching::{TeachingReport, teaching};
 
 use crate::dataset::{Labels, Sample};

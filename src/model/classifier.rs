@@ -1,6 +1,5 @@
 //! One-vs-rest linear SVMs that can learn another class at any time.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -59,11 +58,8 @@ impl Classifier {
 
     /// Trains a class for each label, in the order of the labels.
     pub fn fit(examples: &[(&Compact, &Label)], solver: Solver) -> Self {
-        let mut by_label: BTreeMap<&Label, Vec<&Compact>> = BTreeMap::new();
-        examples.iter().for_each(|&(vector, label)| by_label.entry(label).or_default().push(vector));
-        let train = |(label, own): (&Label, Vec<&Compact>)| {
-            let marked: Vec<_> = examples.iter().map(|&(vector, other)| (vector, other == label)).collect();
-            let plane = solver.fit(&marked, Hyperplane::zero(own[0].values().len()));
+        let class = |(label, plane): (&Label, Hyperplane)| {
+            let own = examples.iter().filter(|(_, other)| *other == label).map(|(vector, _)| *vector);
             let plane =
                 Hyperplane { weights: plane.weights.into_iter().map(rounded).collect(), bias: rounded(plane.bias) };
             Class {
@@ -73,7 +69,7 @@ impl Classifier {
                 exemplars: Arc::new(condense(own, NEW_EXEMPLARS).into_iter().collect()),
             }
         };
-        Self::new(by_label.into_par_iter().map(train).collect(), Calibration::default())
+        Self::new(solver.one_vs_rest(examples).into_par_iter().map(class).collect(), Calibration::default())
     }
 
     /// Knows no label. `vectors` stand for the things that a taught object is not.

@@ -49,7 +49,7 @@ impl Model {
 
     /// The vectors to teach from a lesson's views: each view, and variations of it.
     pub fn lesson_vectors(&self, views: &[View]) -> Vec<Compact> {
-        let each = (LESSON_VECTORS / views.len().max(1)).clamp(2, 48);
+        let each = if self.describer.settings().vary { (LESSON_VECTORS / views.len().max(1)).clamp(2, 48) } else { 1 };
         let vary = |index: usize| {
             Compact::new(
                 &self.describer.describe(&views[index / each], &Variation::nth(index % each, (index / each) as u64)),

@@ -85,10 +85,10 @@ impl Survey {
             && let Some((topic, message)) = messages.next()?
         {
             match message {
-                Message::Info(camera) => drop(survey.cameras.insert(topic, camera)),
-                Message::Picture(picture) if picture.is_depth() => drop(survey.depths.insert(topic)),
+                Message::Info(camera) => _ = survey.cameras.insert(topic, camera),
+                Message::Picture(picture) if picture.is_depth() => _ = survey.depths.insert(topic),
                 Message::Picture(picture) if picture.is_color() || options.color_topic.as_ref() == Some(&topic) => {
-                    drop(survey.colors.insert(topic))
+                    _ = survey.colors.insert(topic)
                 }
                 Message::Picture(_) => {}
             }

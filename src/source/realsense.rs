@@ -135,6 +135,12 @@ impl Camera {
         }
     }
 
+    fn aligned_depth(&mut self, frames: CompositeFrame) -> Result<DepthFrame, String> {
+        self.align.queue(frames).map_err(|cause| cause.to_string())?;
+        let aligned = self.align.wait(FIRST_FRAME).map_err(|cause| cause.to_string())?;
+        Ok(split(&aligned).ok_or("alignment lost a frame")?.1)
+    }
+
     /// Frames are copied out at once: the stream stalls while a few are held.
     fn capture(&mut self) -> Result<Option<Capture>, String> {
         let start = Instant::now();
@@ -152,10 +158,9 @@ impl Camera {
             // Each call of `depth_units` leaks, so it is made once.
             let unit = self.depth_unit.map_or_else(|| depth.depth_units().map_err(|cause| cause.to_string()), Ok)?;
             self.depth_unit = Some(unit);
-            let (lens, color) = (lens(&color)?, copy_color(&color)?);
-            self.align.queue(frames).map_err(|cause| cause.to_string())?;
-            let aligned = self.align.wait(FIRST_FRAME).map_err(|cause| cause.to_string())?;
-            let depth = copy(&split(&aligned).ok_or("alignment lost a frame")?.1, u16::from_ne_bytes)?;
+            // Aligning what is aligned already would only thicken the near side of every edge.
+            let depth = if is_aligned(&depth, &color) { depth } else { self.aligned_depth(frames)? };
+            let (lens, color, depth) = (lens(&color)?, copy_color(&color)?, copy(&depth, u16::from_ne_bytes)?);
             let time = if self.playback.is_some() {
                 Duration::try_from_secs_f64(stamps[0] / 1000.0).unwrap_or_default()
             } else {
@@ -186,6 +191,14 @@ fn split(frames: &CompositeFrame) -> Option<(ColorFrame, DepthFrame)> {
     frames.frames_of_type().pop().zip(frames.frames_of_type().pop())
 }
 
+fn is_aligned(depth: &DepthFrame, color: &ColorFrame) -> bool {
+    let between = depth.stream_profile().extrinsics(color.stream_profile());
+    let in_one_place = between.is_ok_and(|between| {
+        between.translation() == [0.0; 3] && between.rotation() == [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0]
+    });
+    in_one_place && lens(depth) == lens(color)
+}
+
 fn copy<K, const N: usize, T: Copy>(frame: &ImageFrame<K>, convert: impl Fn([u8; N]) -> T) -> Result<Image<T>, String> {
     // SAFETY: the frame owns this many bytes for as long as it is borrowed.
     let bytes =
@@ -205,7 +218,7 @@ fn copy_color(frame: &ColorFrame) -> Result<Image<[u8; 3]>, String> {
     }
 }
 
-fn lens(frame: &ColorFrame) -> Result<Lens, String> {
+fn lens<K>(frame: &ImageFrame<K>) -> Result<Lens, String> {
     let own = frame.stream_profile().intrinsics().map_err(|cause| cause.to_string())?;
     let mut lens = Lens {
         size: Some((own.width(), own.height())),

@@ -1,0 +1,51 @@
+//! The flags that say what `train` and `evaluate` learn.
+
+use crate::dataset::Labels;
+use crate::describe::{Kind, Part, Preset};
+use crate::train::Options;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Learning")]
+pub struct LearningFlags {
+    /// Which descriptors to learn [default: fast]
+    #[arg(long, value_enum)]
+    pub preset: Option<Preset>,
+    /// Only these descriptors, separated by commas [default: the preset's]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "NAMES")]
+    descriptors: Vec<Kind>,
+    /// Layers of kernel descriptors, the first included
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=4))]
+    layers: u8,
+    /// Choose kernel widths and C by cross-validation [default: for `paper`, and in the published protocols]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    search: Option<bool>,
+    /// The same data and seed give the same result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl LearningFlags {
+    /// `in_benchmark` says whether a published protocol is being run.
+    pub fn options(&self, labels: Labels, in_benchmark: bool) -> Options {
+        let mut settings = self.preset.unwrap_or_default().settings();
+        settings.layers = self.layers.into();
+        if !self.descriptors.is_empty() {
+            let part = |kind| {
+                settings
+                    .descriptors
+                    .iter()
+                    .copied()
+                    .find(|part| part.kind == kind)
+                    .unwrap_or(Part { kind, ..settings.descriptors[0] })
+            };
+            let kinds = <Kind as clap::ValueEnum>::value_variants().iter().copied();
+            settings.descriptors = kinds.filter(|kind| self.descriptors.contains(kind)).map(part).collect();
+        }
+        Options {
+            settings,
+            labels,
+            seed: self.seed,
+            search: self.search.unwrap_or(in_benchmark || self.preset == Some(Preset::Paper)),
+        }
+    }
+}
