@@ -106,7 +106,7 @@ fn channels(frame: &Frame) -> (Verdict, String) {
 fn table(frame: &Frame, workspace: Option<Workspace>) -> (Verdict, String) {
     let mut segmenter = Segmenter::default();
     segmenter.workspace = workspace;
-    match segmenter.segment(frame, None) {
+    match segmenter.segment(frame) {
         Err(blind) => (
             Verdict::Wrong,
             format!(

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use crate::describe::Variation;
 use crate::frame::Frame;
-use crate::geometry::Plane;
 use crate::model::{DEFAULT_MIN_SCORE, Model};
 use crate::observation::{Observation, Table, Timings};
 use crate::segment::{Segmenter, Workspace};
@@ -35,7 +34,6 @@ pub struct Pipeline {
     options: Options,
     segmenter: Segmenter,
     tracker: Tracker,
-    table: Option<Plane>,
     model_id: String,
 }
 
@@ -53,10 +51,10 @@ impl Pipeline {
         let (start, mut timings) = (Instant::now(), Timings::default());
         let with_color = self.prepare(model);
 
-        let found = timed(&mut timings.segment, || self.segmenter.segment(frame, self.table.as_ref()));
+        let segment = if self.options.stills { Segmenter::segment } else { Segmenter::follow };
+        let found = timed(&mut timings.segment, || segment(&mut self.segmenter, frame));
         let (mut detections, mut events) = (Vec::new(), Vec::new());
         let table = found.map(|found| {
-            self.table = Some(found.support.plane);
             let (sightings, changes) = timed(&mut timings.track, || self.tracker.update(frame, &found, with_color));
 
             let due: Vec<_> = found.objects.iter().zip(&sightings).filter(|(_, sighting)| sighting.due).collect();
@@ -90,7 +88,7 @@ impl Pipeline {
     /// Drops what does not carry over to this frame and model. Returns whether colour may be used.
     fn prepare(&mut self, model: &Model) -> bool {
         if self.options.stills {
-            (self.tracker, self.table) = (Tracker::default(), None);
+            self.tracker = Tracker::default();
         }
         if self.model_id != model.id {
             self.model_id.clone_from(&model.id);

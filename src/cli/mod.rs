@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod bench;
 mod client;
 mod doctor;
 mod evaluate;
@@ -52,6 +53,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Fit base_from_camera to points that the robot touched
     FitBase(fit_base::FitBase),
+    /// Time each stage on this machine
+    Bench(bench::Bench),
 }
 
 pub fn main() -> ExitCode {
@@ -93,6 +96,7 @@ fn run(command: Command) -> Result<()> {
         Command::Objects(objects) => block_on(objects.run()),
         Command::Doctor(doctor) => doctor.run(),
         Command::FitBase(fit) => fit.run(),
+        Command::Bench(bench) => bench.run(),
     }
 }
 

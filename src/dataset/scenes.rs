@@ -39,7 +39,7 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
                 Some(Marked::Box(region)) => mask_in(
                     region,
                     found.get_or_insert_with(|| {
-                        segmenter.segment(&frame, None).map(|found| found.objects).unwrap_or_default()
+                        segmenter.segment(&frame).map(|found| found.objects).unwrap_or_default()
                     }),
                 ),
                 None => None,

@@ -46,7 +46,7 @@ impl AttributeKernel {
                 Self { values: circle(256), basis: circle(25), gamma: 5.0, factors: 1, epsilon: 0.8 }
             }
             Kind::Shape | Kind::DepthShape => {
-                Self { values: patterns(), basis: patterns(), gamma: 2.0, factors: 1, epsilon: 0.2 }
+                Self { values: patterns(), basis: patterns(), gamma: 1.0, factors: 1, epsilon: 0.2 }
             }
             Kind::Color => Self { values: line(256), basis: line(5), gamma: 4.0, factors: 3, epsilon: 1.0 },
             _ => Self { values: line(256), basis: line(25), gamma: 30.0, factors: 1, epsilon: 1.0 },

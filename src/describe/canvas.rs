@@ -9,7 +9,7 @@ use crate::image::{Image, Mask};
 use crate::view::View;
 
 /// An object this many times longer than wide has an axis to be turned to.
-const LONG: f32 = 1.3;
+const LONG: f32 = 1.6;
 
 /// Longer objects are widened to this aspect, so that a pen is more than one patch across.
 const MAX_ASPECT: f32 = 3.0;

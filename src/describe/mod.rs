@@ -229,8 +229,9 @@ impl Describer {
                     Descriptor::Palette => summary::palette(&buffers.canvas, block),
                     Descriptor::Extent => summary::extent(view, &buffers.canvas, block),
                 }
-                // The signed root keeps a few large components from deciding everything.
-                block.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value));
+                if self.settings.root {
+                    block.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value));
+                }
                 simd::normalize(block);
                 block.iter_mut().for_each(|value| *value *= part.weight);
             }

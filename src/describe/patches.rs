@@ -11,9 +11,6 @@ use super::{Kind, Settings, selection};
 use crate::simd::{self, Finish, LANES, Lanes, Packed, Panels, Rows, Target};
 use crate::weights::{self, rounded};
 
-/// γ_p, for pixel positions from 0 to 1.
-pub(super) const POSITION_GAMMA: f32 = 3.0;
-
 /// Descriptors on a grid, with the weight of each.
 #[derive(Default)]
 pub(super) struct Map {
@@ -82,8 +79,9 @@ pub(super) struct PatchLayer {
 impl PatchLayer {
     pub fn new(kind: Kind, settings: &Settings) -> Self {
         let (values, table) = AttributeKernel::of(kind).components(settings.pixel_dimensions);
-        let position = Components::of(line(GRID).view(), POSITION_GAMMA);
-        let filters = position.vectors.t().dot(&kernel(line(GRID).view(), line(settings.patch).view(), POSITION_GAMMA));
+        let position = Components::of(line(GRID).view(), settings.pixel_gamma);
+        let filters =
+            position.vectors.t().dot(&kernel(line(GRID).view(), line(settings.patch).view(), settings.pixel_gamma));
         let selection: Vec<_> = kronecker([&values, &position.values, &position.values])
             .into_iter()
             .take(settings.patch_dimensions)

@@ -61,6 +61,8 @@ pub struct Settings {
     /// The side of a first-layer patch and the step between patches, in pixels.
     pub patch: usize,
     pub stride: usize,
+    /// γ_p, for pixel positions from 0 to 1 within a patch.
+    pub pixel_gamma: f32,
     /// The most kernel principal components of a pixel's attribute, and of a patch.
     pub pixel_dimensions: usize,
     pub patch_dimensions: usize,
@@ -73,6 +75,8 @@ pub struct Settings {
     pub dimensions: usize,
     /// Its components are divided by their eigenvalues to this power: 0.5 whitens them.
     pub whitening: f32,
+    /// Whether each value is replaced by its signed root, so that a few large ones do not decide everything.
+    pub root: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -96,7 +100,7 @@ impl Preset {
             descriptors: parts(
                 &[
                     (Gradient, 1.0),
-                    (Color, 0.6),
+                    (Color, 0.8),
                     (Shape, 1.0),
                     (DepthGradient, 0.5),
                     (DepthShape, 0.5),
@@ -110,6 +114,7 @@ impl Preset {
             vary: true,
             patch: 10,
             stride: 5,
+            pixel_gamma: 3.0,
             pixel_dimensions: 16,
             patch_dimensions: 40,
             layers: 2,
@@ -117,6 +122,7 @@ impl Preset {
             energy: 0.99,
             dimensions: 256,
             whitening: 0.25,
+            root: true,
         };
         match self {
             Self::Fast => fast,
@@ -129,12 +135,14 @@ impl Preset {
                 vary: false,
                 patch: 16,
                 stride: 8,
+                pixel_gamma: 8.0,
                 pixel_dimensions: 200,
                 patch_dimensions: 200,
                 words: 1000,
                 energy: 0.97,
                 dimensions: 25_000,
                 whitening: 0.5,
+                root: false,
                 ..fast
             },
             Self::DepthOnly => Settings {

@@ -89,7 +89,7 @@ fn the_first_layer_is_equation_4() {
     let settings = Settings { pixel_dimensions: 40, patch_dimensions: 120, ..Preset::Fast.settings() };
     let (mut buffers, patch) = (Buffers::default(), settings.patch);
     buffers.canvas.draw(&views()[0], &settings, &Variation::NONE);
-    let position = Components::of(line(GRID).view(), patches::POSITION_GAMMA).vectors;
+    let position = Components::of(line(GRID).view(), settings.pixel_gamma).vectors;
     for kind in KINDS {
         let (layer, pixel_kernel) = (PatchLayer::new(kind, &settings), AttributeKernel::of(kind));
         let (mut basis, single) =
@@ -117,7 +117,7 @@ fn the_first_layer_is_equation_4() {
                 let [u, v] = [x, y].map(|pixel| pixel as f32 / (patch - 1) as f32);
                 sums.scaled_add(
                     weight,
-                    &outer(similarities.view(), position_kernel(patches::POSITION_GAMMA, u, v).view()),
+                    &outer(similarities.view(), position_kernel(settings.pixel_gamma, u, v).view()),
                 );
                 weights.push(weight);
             }

@@ -17,8 +17,21 @@ pub struct Rectangle {
 }
 
 impl Outline {
-    /// The convex hull, by Andrew's monotone chain.
-    pub fn around(mut points: Vec<Vec2>) -> Self {
+    /// The convex hull.
+    pub fn around(points: &[Vec2]) -> Self {
+        // Most points lie within the hull of a few, and need not be sorted.
+        let inner =
+            Self::chain(points.iter().copied().step_by(points.len().div_ceil(40).max(1)).collect()).simplified(6);
+        let sides: Vec<(Vec2, f32)> = inner.sides().collect();
+        let is_inside = |point: &Vec2| {
+            sides.len() > 2
+                && sides.iter().fold(true, |inside, (inward, offset)| inside & (inward.dot(point) + offset > 1e-6))
+        };
+        Self::chain(points.iter().copied().filter(|point| !is_inside(point)).collect())
+    }
+
+    /// Andrew's monotone chain.
+    fn chain(mut points: Vec<Vec2>) -> Self {
         points.sort_unstable_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
         let mut corners: Vec<Vec2> = Vec::new();
         for _ in 0..2 {
@@ -73,7 +86,15 @@ impl Outline {
 
     /// The direction of a side of the rectangle of least area around the outline.
     pub fn tightest_axis(&self) -> Vec2 {
-        let area = |axis: &Vec2| Rectangle::along(*axis, &self.corners, 0.0).size.product();
+        let span = |along: Vec2| {
+            let (low, high) = self
+                .corners
+                .iter()
+                .map(|corner| corner.dot(&along))
+                .fold((f32::MAX, f32::MIN), |(low, high), reach| (low.min(reach), high.max(reach)));
+            high - low
+        };
+        let area = |axis: &Vec2| span(*axis) * span(Vec2::new(-axis.y, axis.x));
         self.sides()
             .map(|(axis, _)| (area(&axis), axis))
             .min_by(|a, b| a.0.total_cmp(&b.0))
@@ -115,7 +136,7 @@ mod tests {
                 (0..100).map(|_| Vec2::new(rng.random_range(-2.0..2.0), rng.random_range(-1.0..1.0))).collect();
             points.extend([(2.0, 1.0), (-2.0, 1.0), (2.0, -1.0), (-2.0, -1.0)].map(|(x, y)| Vec2::new(x, y)));
             points.iter_mut().for_each(|point| *point = turn * *point + Vec2::new(3.0, 1.0));
-            let outline = Outline::around(points.clone());
+            let outline = Outline::around(&points);
             assert!(points.iter().all(|&point| outline.clearance(point) > -1e-5));
             assert!((outline.area() - 8.0).abs() < 1e-3);
             let rectangle = Rectangle::along(outline.tightest_axis(), &points, 0.0);

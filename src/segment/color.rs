@@ -33,7 +33,7 @@ pub(super) struct Gaussian {
     pub mean: Vec3,
     /// The reciprocal of each channel's variance.
     pub precision: Vec3,
-    weight: f32,
+    pub weight: f32,
 }
 
 pub(super) struct TableColor {

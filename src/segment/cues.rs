@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::Support;
-use super::color::{TableColor, log_opponent};
+use super::color::{Gaussian, TableColor, log_opponent};
 use super::field::Field;
 use super::network::Tensor;
 use crate::camera::Intrinsics;
@@ -27,25 +27,29 @@ const COLOR_CUES: usize = 4;
 pub(super) struct Grid {
     pub depth: Image<f32>,
     /// Each row holds the row's three [`log_opponent`] channels, one after the other.
-    color: Image<f32>,
+    pub color: Image<f32>,
 }
 
 /// Pixels along the side of a cell, for about 320 by 240 cells.
 pub fn cell_size((width, height): (usize, usize)) -> usize {
-    ((width * height) as f32 / (320.0 * 240.0)).sqrt().round().max(1.0) as usize
+    (((width * height) as f32 / (320.0 * 240.0)).sqrt().round() as usize).clamp(1, width.min(height))
 }
 
 impl Grid {
-    pub fn load(&mut self, frame: &Frame) {
+    /// Without colour, that part of the grid is left at zero.
+    pub fn load(&mut self, frame: &Frame, with_color: bool) {
         let step = cell_size(frame.size());
-        let (width, height) = ((frame.size().0 / step).max(1), (frame.size().1 / step).max(1));
+        let (width, height) = (frame.size().0 / step, frame.size().1 / step);
         self.depth.reshape(width, height);
         self.color.reshape(3 * width, height);
         let rows = self.depth.pixels_mut().par_chunks_mut(width).zip(self.color.pixels_mut().par_chunks_mut(3 * width));
         rows.enumerate().with_min_len(16).for_each_init(Vec::new, |sums, (y, (depths, colors))| {
             vectorized(
                 #[inline(always)]
-                || bin_row(frame, step, y, sums, depths, colors),
+                || {
+                    bin_depth(frame, step, y, depths);
+                    if with_color { bin_color(frame, step, y, sums, colors) } else { colors.fill(0.0) }
+                },
             );
         });
     }
@@ -55,29 +59,31 @@ impl Grid {
     }
 }
 
+/// Depth is picked, not averaged: a mean across an edge lies on neither surface.
 #[inline(always)]
-fn bin_row(frame: &Frame, step: usize, y: usize, sums: &mut Vec<u16>, depths: &mut [f32], colors: &mut [f32]) {
-    let last = frame.size().1 - 1;
-    // Depth is picked, not averaged: a mean across an edge lies on neither surface.
-    for (cell, pixels) in depths.iter_mut().zip(frame.depth().row((y * step + step / 2).min(last)).chunks_exact(step)) {
-        *cell = pixels[step / 2];
-    }
+fn bin_depth(frame: &Frame, step: usize, y: usize, depths: &mut [f32]) {
+    let row = frame.depth().row(y * step + step / 2);
+    depths.iter_mut().zip(row.chunks_exact(step)).for_each(|(cell, pixels)| *cell = pixels[step / 2]);
+}
+
+#[inline(always)]
+fn bin_color(frame: &Frame, step: usize, y: usize, sums: &mut Vec<u16>, colors: &mut [f32]) {
+    // Each element becomes the sum of the block that starts there, which vectorises; every `step`th is used.
+    let (width, length) = (colors.len() / 3, 3 * frame.size().0);
     sums.clear();
-    sums.resize(3 * frame.size().0, 0);
+    sums.resize(length, 0);
     for row in y * step..(y + 1) * step {
-        sums.iter_mut()
-            .zip(frame.color().row(row.min(last)).as_flattened())
-            .for_each(|(sum, &value)| *sum += u16::from(value));
+        let row = frame.color().row(row).as_flattened();
+        for shift in 0..step {
+            sums.iter_mut().zip(&row[3 * shift..]).for_each(|(sum, &value)| *sum += u16::from(value));
+        }
     }
-    let (first, rest) = colors.split_at_mut(depths.len());
-    let (second, third) = rest.split_at_mut(depths.len());
+    let (first, rest) = colors.split_at_mut(width);
+    let (second, third) = rest.split_at_mut(width);
     for (((red, green), blue), block) in
         first.iter_mut().zip(&mut *second).zip(&mut *third).zip(sums.as_chunks::<3>().0.chunks_exact(step))
     {
-        [*red, *green, *blue] = block
-            .iter()
-            .fold([0u16; 3], |sum, pixel| [sum[0] + pixel[0], sum[1] + pixel[1], sum[2] + pixel[2]])
-            .map(f32::from);
+        [*red, *green, *blue] = block[0].map(f32::from);
     }
     let scale = ((step * step) as f32).recip();
     for ((a, b), c) in first.iter_mut().zip(second).zip(third) {
@@ -143,9 +149,10 @@ impl<'a> Backdrop<'a> {
                         if let Some(color) = &self.color {
                             color_row(color, grid.color.row(y), &across, self.camera.ray(0.0, y as f32).y, colors);
                         }
-                        let channels: [&[f32]; CUES] = std::array::from_fn(|cue| &channels[cue][..width]);
-                        for (x, cell) in row.as_chunks_mut::<CUES>().0[..width].iter_mut().enumerate() {
-                            *cell = std::array::from_fn(|cue| channels[cue][x]);
+
+                        let cells = &mut row.as_chunks_mut::<CUES>().0[..width];
+                        for (cue, channel) in channels.iter().enumerate() {
+                            cells.iter_mut().zip(channel).for_each(|(cell, &value)| cell[cue] = value);
                         }
                     },
                 );
@@ -158,69 +165,73 @@ impl<'a> Backdrop<'a> {
         let [fine, coarse, known, slope_x, slope_y, clearance] = channels else {
             unreachable!("there are six geometric cues")
         };
-        let width = across.len();
-        let [fine, coarse, known, slope_x, slope_y, clearance] =
-            [fine, coarse, known, slope_x, slope_y, clearance].map(|channel| &mut channel[..width]);
-        let (plane, down) = (self.support.plane, self.camera.ray(0.0, y as f32).y);
+        let (plane, camera, down) = (self.support.plane, self.camera, self.camera.ray(0.0, y as f32).y);
         let [above, depths, below] =
-            [y.saturating_sub(1), y, (y + 1).min(grid.depth.height() - 1)].map(|y| &grid.depth.row(y)[..width]);
+            [y.saturating_sub(1), y, (y + 1).min(grid.depth.height() - 1)].map(|y| grid.depth.row(y));
         let (warp, row_rise) = (self.warp.along(0, down), plane.normal.y * down + plane.normal.z);
+        let rise = move |x: f32| plane.normal.x * x + row_rise;
+
+        update(coarse, depths, across, |_, z, x| {
+            z * (rise(x) - warp(x).clamp(-0.012, 0.012)) + plane.offset * mark(z > 0.0)
+        });
+        update(fine, coarse, coarse, |_, height, _| squash(height, 0.015));
+        update(coarse, across, across, |height, _, _| (height * 3.0).clamp(-1.0, 1.0));
 
         // The slope of height over depth, which is constant on any flat face and zero on the table.
-        let slope = |before: f32, after: f32, tilt: f32, focal_length: f32| {
-            let slope = tilt + 0.5 * focal_length * plane.offset * (before - after) / (before * after);
-            if before * after > 0.0 { squash(slope, 1.5) } else { 0.0 }
-        };
-        for (cue, cells) in slope_x.iter_mut().skip(1).zip(depths.windows(3)) {
-            *cue = slope(cells[0], cells[2], plane.normal.x, self.camera.fx);
-        }
-        for x in 0..width {
-            let (z, rise) = (depths[x], plane.normal.x * across[x] + row_rise);
-            let height = if z > 0.0 { z * (rise - warp(across[x]).clamp(-0.012, 0.012)) + plane.offset } else { 0.0 };
-            fine[x] = squash(height, 0.015);
-            coarse[x] = (height * 3.0).clamp(-1.0, 1.0);
-            slope_y[x] = slope(above[x], below[x], plane.normal.y, self.camera.fy);
-            // For now, the depth of the cell or else of the plane behind it.
-            known[x] = if z > 0.0 { z } else { plane.offset / (-rise).max(0.02) };
-            clearance[x] = 1.0;
-        }
-        for (inward, offset) in sides {
-            let inward = self.support.table_from_camera.rotation.inverse() * inward.push(0.0);
-            let row_reach = inward.y * down + inward.z;
-            for x in 0..width {
-                let inside = known[x] * (inward.x * across[x] + row_reach) + offset;
-                clearance[x] = if inside < clearance[x] { inside } else { clearance[x] };
+        let slope = |tilt: f32, focal_length: f32| {
+            move |_, before: f32, after: f32| {
+                squash(tilt + 0.5 * focal_length * plane.offset * (before - after) / (before * after + 1e-9), 1.5)
+                    * mark(before * after > 0.0)
             }
+        };
+        update(&mut slope_x[1..], depths, depths.get(2..).unwrap_or_default(), slope(plane.normal.x, camera.fx));
+        update(slope_y, above, below, slope(plane.normal.y, camera.fy));
+
+        // For now, the depth of the cell or else of the plane behind it.
+        update(known, depths, across, |_, z, x| z + mark(z == 0.0) * plane.offset / (-rise(x)).max(0.02));
+        clearance.fill(1.0);
+        for &(inward, offset) in sides {
+            let inward = self.support.table_from_camera.rotation.inverse() * inward.push(0.0);
+            let (slant, row_reach) = (inward.x, inward.y * down + inward.z);
+            update(clearance, known, across, |least, z, x| least.min(z * (slant * x + row_reach) + offset));
         }
-        for x in 0..width {
-            clearance[x] = squash(clearance[x], 0.05);
-            known[x] = if depths[x] > 0.0 { 0.5 } else { -0.5 };
-        }
+        update(clearance, across, across, |least, _, _| squash(least, 0.05));
+        update(known, depths, depths, |_, z, _| mark(z > 0.0) - 0.5);
     }
+}
+
+/// Replaces each value of `row` by a function of it and of two other rows, in a form that vectorises.
+#[inline(always)]
+fn update(row: &mut [f32], first: &[f32], second: &[f32], function: impl Fn(f32, f32, f32) -> f32) {
+    for ((value, &first), &second) in row.iter_mut().zip(first).zip(second) {
+        *value = function(*value, first, second);
+    }
+}
+
+#[inline(always)]
+fn mark(condition: bool) -> f32 {
+    if condition { 1.0 } else { 0.0 }
 }
 
 #[inline(always)]
 fn color_row(table: &TableColor, colors: &[f32], across: &[f32], down: f32, channels: &mut [Vec<f32>]) {
     let [a, b, c, surprise] = channels else { unreachable!("there are four colour cues") };
-    let width = across.len();
-    let (mut residuals, surprise) = ([a, b, c].map(|channel| &mut channel[..width]), &mut surprise[..width]);
-    for (channel, (residuals, colors)) in residuals.iter_mut().zip(colors.chunks_exact(width)).enumerate() {
+    for (channel, (residuals, colors)) in [&mut *a, b, c].into_iter().zip(colors.chunks_exact(across.len())).enumerate()
+    {
         let expected = table.field.along(channel, down);
-        for x in 0..width {
-            residuals[x] = colors[x] - expected(across[x]);
-        }
+        update(residuals, colors, across, |_, color, x| color - expected(x));
     }
     surprise.fill(1e4);
-    for gaussian in &table.mixture {
-        let (mean, precision): ([f32; 3], [f32; 3]) = (gaussian.mean.into(), gaussian.precision.into());
-        for (x, nearest) in surprise.iter_mut().enumerate() {
-            let term = |channel: usize| (residuals[channel][x] - mean[channel]).powi(2) * precision[channel];
-            let distance = term(0) + term(1) + term(2);
-            *nearest = if distance < *nearest { distance } else { *nearest };
+    for &Gaussian { mean, precision, .. } in &table.mixture {
+        let (mean, precision): ([f32; 3], [f32; 3]) = (mean.into(), precision.into());
+        for (((nearest, &a), &b), &c) in surprise.iter_mut().zip(&*a).zip(&*b).zip(&*c) {
+            let term = |channel: usize, residual: f32| (residual - mean[channel]).powi(2) * precision[channel];
+            *nearest = nearest.min(term(0, a) + term(1, b) + term(2, c));
         }
     }
-    surprise.iter_mut().for_each(|distance| *distance = squash(distance.sqrt(), 6.0));
-    for (residuals, scale) in residuals.into_iter().zip([0.8, 0.4, 0.4]) {
-        residuals.iter_mut().for_each(|residual| *residual = squash(*residual * table.trust, scale));
+    update(surprise, across, across, |distance, _, _| squash(distance.sqrt(), 6.0));
+    let trust = table.trust;
+    for (residuals, scale) in [(a, 0.8), (b, 0.4), (c, 0.4)] {
+        update(residuals, across, across, |residual, _, _| squash(residual * trust, scale));
     }
 }

@@ -172,29 +172,39 @@ impl<'a> Groups<'a> {
 
     /// A group's pixels, `step` to a cell. Along its rim the odds are interpolated, which places the
     /// outline to within a pixel.
-    pub fn mask(&self, group: &Group, step: usize, size: (usize, usize)) -> Option<Mask> {
+    pub fn mask(&self, group: &Group, step: usize) -> Option<Mask> {
         let cells = Region::enclosing(group.cells.iter().copied())?.grown(1, self.labels.size());
-        let (left, top) = (cells.x * step, cells.y * step);
-        let mut inside =
-            Image::filled((cells.width * step).min(size.0 - left), (cells.height * step).min(size.1 - top), false);
-        let mut paint = |(x, y): (usize, usize), whole: bool| {
-            for v in y * step..((y + 1) * step).min(size.1) {
-                for u in x * step..((x + 1) * step).min(size.0) {
-                    let cell = |pixel: usize| (pixel as f32 + 0.5) / step as f32 - 0.5;
-                    inside[(u - left, v - top)] = whole || self.odds.object.interpolate(cell(u), cell(v)) > 0.0;
+        let (left, top, labels) = (cells.x * step, cells.y * step, &self.labels);
+        let mut inside = Image::filled(cells.width * step, cells.height * step, false);
+        let centre = |pixel: usize| (pixel as f32 + 0.5) / step as f32 - 0.5;
+        for y in cells.rows() {
+            let [above, row, below] = [y.saturating_sub(1), y, (y + 1).min(labels.height() - 1)].map(|y| labels.row(y));
+            let around = |x: usize| [above[x], below[x], row[x.saturating_sub(1)], row[(x + 1).min(row.len() - 1)]];
+            let first = y * step - top;
+            let mut x = cells.x;
+            for run in row[cells.columns()].chunk_by(|a, b| a == b) {
+                let columns = x..x + run.len();
+                x = columns.end;
+                if run[0] == group.label {
+                    (first..first + step).for_each(|v| {
+                        inside.row_mut(v)[columns.start * step - left..columns.end * step - left].fill(true)
+                    });
                 }
-            }
-        };
-        for &cell in &group.cells {
-            let mut whole = true;
-            for next in self.labels.neighbours(cell).filter(|&next| self.labels[next] == 0) {
-                whole = false;
                 // A free cell between two groups goes to the first, so that masks never overlap.
-                if self.labels.neighbours(next).all(|other| !(1..group.label).contains(&self.labels[other])) {
-                    paint(next, false);
+                let is_rim = |&x: &usize| match run[0] {
+                    0 => {
+                        around(x).contains(&group.label)
+                            && around(x).iter().all(|other| !(1..group.label).contains(other))
+                    }
+                    label => label == group.label && around(x).contains(&0),
+                };
+                for (u, v) in columns
+                    .filter(is_rim)
+                    .flat_map(|x| Region { x: x * step, y: y * step, width: step, height: step }.pixels())
+                {
+                    inside[(u - left, v - top)] = self.odds.object.interpolate(centre(u), centre(v)) > 0.0;
                 }
             }
-            paint(cell, whole);
         }
         Mask::from_image(left, top, &inside)
     }

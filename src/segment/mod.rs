@@ -11,6 +11,7 @@ mod group;
 mod network;
 mod object;
 mod ransac;
+mod rest;
 mod support;
 
 use rayon::prelude::*;
@@ -21,7 +22,7 @@ pub use object::Object;
 pub use support::Support;
 
 use crate::frame::Frame;
-use crate::geometry::{Plane, Vec3, transform};
+use crate::geometry::{Vec3, transform};
 use crate::image::{Image, Mask, Region};
 
 /// How far beyond the visible table an object may stand, in metres; it may hide the table it is on.
@@ -70,6 +71,7 @@ pub struct Segmenter {
     pub depth_only: bool,
     grid: cues::Grid,
     network: network::Network,
+    rest: rest::Rest,
 }
 
 impl Segmenter {
@@ -78,15 +80,31 @@ impl Segmenter {
         Ok(Self { network: network::Network::with_weights(bytes)?, ..Self::default() })
     }
 
-    /// `previous`, the table of the frame before, keeps the choice of table steady.
-    pub fn segment(&mut self, frame: &Frame, previous: Option<&Plane>) -> Result<Segmentation, Blind> {
-        let support = self.prepare(frame, previous)?;
+    /// Segments a frame by itself.
+    pub fn segment(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
+        let table = self.load(frame)?;
+        Ok(self.cut_out(frame, table))
+    }
+
+    /// Segments the next frame of a video. The choice of table stays steady, and while nothing
+    /// changes the last result is reused.
+    pub fn follow(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
+        self.grid.load(frame, !self.depth_only);
+        if let Some(found) = self.rest.reuse(&self.grid) {
+            return Ok(found);
+        }
+        let table =
+            support::find(frame, self.workspace.as_ref(), self.rest.last.as_ref().map(|last| &last.support.plane));
+        let found = table.map(|table| self.cut_out(frame, table));
+        self.rest.remember(&mut self.grid, found.as_ref().ok());
+        found
+    }
+
+    fn cut_out(&mut self, frame: &Frame, (support, points): (Support, Vec<Vec3>)) -> Segmentation {
+        self.write_cues(frame, &support, &points);
         let groups = group::Groups::new(self.network.run());
         let measure = |group| {
-            Some((
-                Object::measure(groups.mask(group, cell_size(frame.size()), frame.size())?, frame, &support),
-                groups.arm(group),
-            ))
+            Some((Object::measure(groups.mask(group, cell_size(frame.size()))?, frame, &support), groups.arm(group)))
         };
         let (mut objects, arms) = set_arms_apart(groups.groups.par_iter().filter_map(measure).collect(), frame.size());
         let camera_from_table = support.table_from_camera.inverse();
@@ -98,29 +116,25 @@ impl Segmenter {
                     .workspace
                     .is_none_or(|workspace| workspace.contains(transform(&camera_from_table, object.centroid), frame))
         });
-        Ok(Segmentation { support, objects, arms })
+        Segmentation { support, objects, arms }
     }
 
-    /// Finds the table and writes the network's input.
-    fn prepare(&mut self, frame: &Frame, previous: Option<&Plane>) -> Result<Support, Blind> {
-        let step = cell_size(frame.size());
-        let (found, ()) =
-            rayon::join(|| support::find(frame, 4 * step, self.workspace.as_ref(), previous), || self.grid.load(frame));
-        let (support, points) = found?;
-        let backdrop = cues::Backdrop::fit(
-            &self.grid,
-            frame.intrinsics().binned(step as f32),
-            &support,
-            &points,
-            !self.depth_only,
-        );
+    /// Fills the grid, and finds the table and a sample of its points.
+    fn load(&mut self, frame: &Frame) -> Result<(Support, Vec<Vec3>), Blind> {
+        rayon::join(|| support::find(frame, self.workspace.as_ref(), None), || self.grid.load(frame, !self.depth_only))
+            .0
+    }
+
+    fn write_cues(&mut self, frame: &Frame, support: &Support, points: &[Vec3]) {
+        let camera = frame.intrinsics().binned(cell_size(frame.size()) as f32);
+        let backdrop = cues::Backdrop::fit(&self.grid, camera, support, points, !self.depth_only);
         backdrop.write_cues(&self.grid, self.network.input(self.grid.depth.size()));
-        Ok(support)
     }
 
     /// The table of a frame and what the network is shown of it, for training the network.
     pub fn cues(&mut self, frame: &Frame) -> Result<(Support, Image<[f32; CUES]>), Blind> {
-        let support = self.prepare(frame, None)?;
+        let (support, points) = self.load(frame)?;
+        self.write_cues(frame, &support, &points);
         let (width, height) = self.grid.depth.size();
         let input = self.network.input((width, height));
         Ok((support, Image::from_fn(width, height, |x, y| input.row(y).as_chunks().0[x])))

@@ -53,7 +53,7 @@ impl Object {
             };
         };
         let ground: Vec<Vec2> = points.iter().map(|point| point.xy()).collect();
-        let footprint = Rectangle::along(Outline::around(ground.clone()).tightest_axis(), &ground, TRIM);
+        let footprint = Rectangle::along(Outline::around(&ground).tightest_axis(), &ground, TRIM);
         let mut heights: Vec<f32> = points.iter().map(|point| point.z).collect();
         let (bottom, top) = (quantile(&mut heights, 0.03), quantile(&mut heights, 0.985).max(MIN_HEIGHT));
         let hovers = bottom > 0.03
@@ -137,7 +137,7 @@ fn infer(mask: &Mask, frame: &Frame, support: &Support) -> (Rectangle, f32) {
     let share = (near / (far - (left - right)).max(1e-3)).clamp(0.0, 1.0);
     let height = support.plane.offset * (1.0 - share);
     if near <= 0.0 || height < 0.02 {
-        return (Rectangle::along(Outline::around(shadow.clone()).tightest_axis(), &shadow, 0.0), MIN_HEIGHT);
+        return (Rectangle::along(Outline::around(&shadow).tightest_axis(), &shadow, 0.0), MIN_HEIGHT);
     }
     let side = (left - right) * share;
     let centre = away * (near + side / 2.0) + Vec2::new(-away.y, away.x) * (left + right) / 2.0 * share;

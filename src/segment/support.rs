@@ -6,6 +6,9 @@ use crate::frame::Frame;
 use crate::geometry::{Outline, Plane, Pose, Vec3, transform};
 use crate::image::Image;
 
+/// Cells between the points that planes are looked for in.
+const LATTICE_STEP: usize = 4;
+
 /// The most corners of a table's outline.
 const MAX_CORNERS: usize = 12;
 
@@ -33,12 +36,12 @@ struct Candidate {
 /// The table and a sample of its points. `previous`, the last frame's table, wins close calls.
 pub(super) fn find(
     frame: &Frame,
-    step: usize,
     workspace: Option<&Workspace>,
     previous: Option<&Plane>,
 ) -> Result<(Support, Vec<Vec3>), Blind> {
-    let lattice =
-        ransac::lattice(frame, step, |point| workspace.is_none_or(|workspace| workspace.contains(point, frame)));
+    let lattice = ransac::lattice(frame, LATTICE_STEP * super::cell_size(frame.size()), |point| {
+        workspace.is_none_or(|workspace| workspace.contains(point, frame))
+    });
     if lattice.pixels().iter().all(|surfel| surfel.point.z == 0.0) {
         let has_depth = frame.depth().pixels().iter().any(|&z| z > 0.0);
         return Err(match (has_depth, workspace) {
@@ -53,9 +56,10 @@ pub(super) fn find(
             let points = largest_piece(&lattice, &plane);
             let plane = Plane::fit(points.iter().copied())?;
             let table_from_camera = plane.table_from_camera();
-            let outline =
-                Outline::around(points.iter().map(|&point| transform(&table_from_camera, point).xy()).collect())
-                    .simplified(MAX_CORNERS);
+            let outline = Outline::around(
+                &points.iter().map(|&point| transform(&table_from_camera, point).xy()).collect::<Vec<_>>(),
+            )
+            .simplified(MAX_CORNERS);
             let familiar = previous
                 .is_some_and(|last| last.normal.dot(&plane.normal) > 0.97 && (last.offset - plane.offset).abs() < 0.05);
             let score = points.len() as f32 * levelness(plane.normal, frame) * if familiar { 2.0 } else { 1.0 };

@@ -1,6 +1,7 @@
-//! The demo's table.
+//! Set scenes: the demo's, and one for timing.
 
 use super::{Body, Paint, Pattern, Scene};
+use crate::camera::Intrinsics;
 use crate::geometry::Vec2;
 
 impl Scene {
@@ -38,6 +39,22 @@ impl Scene {
                 .at(-0.24, -0.1, -0.35),
             Body::ellipsoid([0.1, 0.07, 0.06], rubber).with(head).with(beak).at(0.02, -0.02, -0.6),
         ]);
+        scene
+    }
+
+    /// `count` of the demo's things in rows, before a camera with pictures of `size`.
+    pub fn laid_out(size: (usize, usize), count: usize) -> Self {
+        let mut scene = Self::demo(0.0);
+        let things = scene.bodies.split_off(2);
+        let columns = (1.3 * count as f32).sqrt().ceil() as usize;
+        let (length, width) = (0.24 * columns as f32, 0.27 * count.div_ceil(columns) as f32);
+        scene.bodies[0] = Body::cuboid([length + 0.4, width + 0.4, 0.03], Paint::wood()).scenery().raised(-0.03);
+        for (index, thing) in things.into_iter().cycle().take(count).enumerate() {
+            let (column, row) = ((index % columns) as f32 + 0.5, (index / columns) as f32 + 0.5);
+            scene.add(thing.at(0.24 * column - length / 2.0, 0.27 * row - width / 2.0, 0.4));
+        }
+        (scene.size, scene.intrinsics) = (size, Intrinsics::centred(1.15 * size.1 as f32, size));
+        scene.look_at(Vec2::zeros(), 0.4 + 0.95 * width, 1.05, 0.0);
         scene
     }
 }

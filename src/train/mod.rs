@@ -24,6 +24,7 @@ const WORD_VIEWS: usize = 2000;
 
 /// Each class's views are varied until it has about this many vectors.
 const VECTORS_PER_CLASS: usize = 240;
+const MIN_VARIATIONS: usize = 6;
 const MAX_VARIATIONS: usize = 48;
 
 const FOLDS: usize = 4;
@@ -121,8 +122,9 @@ pub fn variation_counts(samples: &[Sample], options: &Options) -> Vec<usize> {
     let mut sizes: BTreeMap<&Label, usize> = BTreeMap::new();
     samples.iter().for_each(|sample| *sizes.entry(sample.label(options.labels)).or_default() += 1);
     // An even number, for as many half turns as not.
-    let count =
-        |sample: &Sample| (VECTORS_PER_CLASS / sizes[sample.label(options.labels)] / 2 * 2).clamp(2, MAX_VARIATIONS);
+    let count = |sample: &Sample| {
+        (VECTORS_PER_CLASS / sizes[sample.label(options.labels)] / 2 * 2).clamp(MIN_VARIATIONS, MAX_VARIATIONS)
+    };
     samples.iter().map(|sample| if options.settings.vary { count(sample) } else { 1 }).collect()
 }
 

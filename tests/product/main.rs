@@ -6,6 +6,7 @@ mod daemon;
 mod fixture;
 mod liblinear;
 mod models;
+mod protocols;
 mod recordings;
 mod segmentation;
 mod teaching;

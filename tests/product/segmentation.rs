@@ -20,7 +20,7 @@ const BLUE: [f32; 3] = [0.1, 0.3, 0.8];
 #[track_caller]
 fn assert_all_found(scene: &Scene) {
     let shot = scene.shoot(1);
-    let found = Segmenter::default().segment(&shot.frame, None).unwrap().objects;
+    let found = Segmenter::default().segment(&shot.frame).unwrap().objects;
     let truths: Vec<_> = (0..scene.bodies.len())
         .filter(|&body| scene.bodies[body].role == Role::Object)
         .map(|body| shot.mask(body).unwrap())
@@ -80,7 +80,7 @@ fn a_thousand_frames_of_empty_tables_show_nothing() {
             0.9 + 0.35 * (0.53 * phase).cos(),
             0.5 * (0.2 * phase).sin(),
         );
-        (!segmenter.segment(&scene.shoot(index).frame, None).unwrap().objects.is_empty()).then_some(index)
+        (!segmenter.segment(&scene.shoot(index).frame).unwrap().objects.is_empty()).then_some(index)
     };
     assert_eq!(
         (0..1000).into_par_iter().map_init(Segmenter::default, invented).flatten().collect::<Vec<_>>(),
@@ -141,7 +141,7 @@ fn most_of_a_pile_is_told_apart() {
         // Far from the seeds of the network's training scenes.
         scene.pile_up(&mut seeded(1 << 40 | seed), 12);
         let shot = scene.shoot(seed);
-        let found = segmenter.segment(&shot.frame, None).unwrap().objects;
+        let found = segmenter.segment(&shot.frame).unwrap().objects;
         let truths: Vec<_> =
             (2..scene.bodies.len()).filter_map(|body| shot.mask(body)).filter(|mask| mask.area() > 500).collect();
         [
@@ -178,9 +178,9 @@ fn a_workspace_confines_the_search() {
     let frame = Scene::demo(0.0).shoot(0).frame;
     let mut segmenter = Segmenter::default();
     segmenter.workspace = Some(Workspace { min: [0.15, -1.0, 0.0], max: [1.0, 1.0, 2.0] });
-    assert_eq!(segmenter.segment(&frame, None).unwrap().objects.len(), 2);
+    assert_eq!(segmenter.segment(&frame).unwrap().objects.len(), 2);
     segmenter.workspace = Some(Workspace { min: [5.0; 3], max: [6.0; 3] });
-    assert_eq!(segmenter.segment(&frame, None).unwrap_err(), Blind::EmptyWorkspace);
+    assert_eq!(segmenter.segment(&frame).unwrap_err(), Blind::EmptyWorkspace);
 }
 
 #[test]

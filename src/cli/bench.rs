@@ -1,0 +1,137 @@
+//! `bench`: what this machine does, on simulated frames that are already in memory.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use ndarray::Array2;
+
+use super::print;
+use crate::config::Config;
+use crate::describe::{Describer, Preset, Variation};
+use crate::frame::Frame;
+use crate::image::{Mask, Region};
+use crate::model::{Class, Classifier, Label, Model};
+use crate::observation::Timings;
+use crate::pipeline::{Options, Pipeline};
+use crate::sim::Scene;
+use crate::simd::{self, Finish, LANES, Packed, Rows, Target};
+use crate::view::View;
+
+const FRAMES: usize = 150;
+
+#[derive(clap::Args)]
+pub struct Bench {
+    /// The model to time [default: the built-in one]
+    #[arg(long, value_name = "FILE")]
+    model: Option<std::path::PathBuf>,
+    /// Also time the `paper` preset on a 100x100 crop, which first takes some seconds to learn words
+    #[arg(long)]
+    paper: bool,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        let model = Config { model: self.model, ..Config::default() }.load_model()?;
+        let (multiply, copy) = (product_rate(), copy_rate());
+        print::line(&format!(
+            "{} threads; one of them multiplies matrices at {multiply:.0} GFLOP/s and copies memory at {copy:.0} GB/s\n",
+            rayon::current_num_threads()
+        ))?;
+
+        print::line(&format!(
+            "{:<48}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}",
+            "milliseconds a frame (median)", "segment", "track", "describe", "classify", "total", "(mean)"
+        ))?;
+        let (small, large) = (shots((640, 480), 12), shots((1280, 720), 30));
+        time_frames("640x480, described afresh", &small, &model, true)?;
+        time_frames("640x480, a resting video", &small, &model, false)?;
+        time_frames("640x480, afresh, with 1,000 labels", &small, &with_labels(&model, 1000)?, true)?;
+        time_frames("1280x720, described afresh", &large, &model, true)?;
+
+        let crop = |index: usize| {
+            Mask::from_fn(
+                Region { x: 60 + 70 * (index % 7), y: 90 + 70 * (index / 7), width: 100, height: 100 },
+                |_, _| true,
+            )
+        };
+        let crops: Vec<View> = (0..28).filter_map(crop).map(|mask| View::cut(&small[0], &mask, true)).collect();
+        let each = |describer: &Describer| {
+            median((0..FRAMES).map(|index| timed(|| describer.describe(&crops[index % crops.len()], &Variation::NONE))))
+        };
+        print::line(&format!("\none 100x100 crop on one thread: {:.2} ms", each(&model.describer)))?;
+        if self.paper {
+            print::line(&format!(
+                "the same with the `paper` preset: {:.2} ms",
+                each(&Describer::learn(Preset::Paper.settings(), &crops.iter().collect::<Vec<_>>(), 0))
+            ))?;
+        }
+        Ok(())
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    black_box(work());
+    start.elapsed()
+}
+
+/// In milliseconds.
+fn median(times: impl Iterator<Item = Duration>) -> f32 {
+    crate::geometry::quantile(&mut times.map(|time| 1000.0 * time.as_secs_f32()).collect::<Vec<_>>(), 0.5)
+}
+
+/// On matrices that fit the processor's nearest cache.
+fn product_rate() -> f32 {
+    let (left, right, mut result) =
+        (vec![0.5; 12 * 256], Packed::new(Array2::from_elem((256, LANES), 0.5).view(), &[]), [[0.0; LANES]; 12]);
+    let mut batch = || {
+        (0..100).for_each(|_| {
+            simd::product(
+                Rows::dense(black_box(&left), 256),
+                right.panels(),
+                Finish::Linear,
+                Target::rows(black_box(&mut result), 1),
+            )
+        })
+    };
+    (100 * 2 * 12 * 256 * LANES) as f32 / median((0..200).map(|_| timed(&mut batch))) / 1e6
+}
+
+fn copy_rate() -> f32 {
+    let (from, mut to) = (vec![1u8; 64 << 20], vec![2u8; 64 << 20]);
+    from.len() as f32 / median((0..9).map(|_| timed(|| black_box(&mut to).copy_from_slice(&from)))) / 1e6
+}
+
+/// Frames of one resting table that differ by the sensor's noise.
+fn shots(size: (usize, usize), objects: usize) -> Vec<Frame> {
+    let scene = Scene::laid_out(size, objects);
+    (0..8).map(|seed| scene.shoot(seed).frame).collect()
+}
+
+/// The model with its classes repeated under other names.
+fn with_labels(model: &Model, count: usize) -> Result<Model> {
+    let renamed = |(index, class): (usize, &Class)| {
+        Ok(Class { label: Label::new(&index.to_string())?, hidden: false, ..class.clone() })
+    };
+    let classes =
+        model.classifier.classes().iter().cycle().take(count).enumerate().map(renamed).collect::<Result<_>>()?;
+    Ok(Model { classifier: Classifier::new(classes, model.classifier.calibration), ..model.clone() })
+}
+
+fn time_frames(name: &str, frames: &[Frame], model: &Model, stills: bool) -> Result<()> {
+    let (mut pipeline, mut objects) = (Pipeline::new(Options { stills, ..Options::default() }), 0);
+    let run = |frame| {
+        let start = Instant::now();
+        let observation = pipeline.process(frame, model);
+        objects = observation.detections.len();
+        // By the wall clock, which also checks the pipeline's own total.
+        Timings { total: start.elapsed(), ..observation.timings }
+    };
+    let timings = frames.iter().cycle().take(FRAMES + 10).map(run).collect::<Vec<_>>().split_off(10);
+    let stages: [fn(&Timings) -> Duration; 5] =
+        [|t| t.segment, |t| t.track, |t| t.describe, |t| t.classify, |t| t.total];
+    let medians = stages.map(|stage| format!("{:>9.2}", median(timings.iter().map(stage)))).concat();
+    let mean = 1000.0 * timings.iter().map(|timings| timings.total).sum::<Duration>().as_secs_f32() / FRAMES as f32;
+    print::line(&format!("{:<48}{medians}{mean:>9.2}", format!("{name}, {objects} objects")))
+}

@@ -1,0 +1,74 @@
+//! Notices that nothing in a video is changing, so that its last segmentation still holds.
+
+use rayon::prelude::*;
+
+use super::Segmentation;
+use super::cues::Grid;
+use super::ransac::tolerance;
+use crate::simd::vectorized;
+
+/// Frames are compared in blocks of this many cells a side.
+const BLOCK: usize = 4;
+
+/// A block has changed if its mean colour moves by this many powers of two (about 6%), or if this
+/// many of its cells change depth. The edges of a resting object flicker in fewer.
+const COLOR_CHANGE: f32 = 0.09;
+const DEPTH_CHANGES: f32 = 10.0;
+
+/// A result is reused once this many frames running gave as many objects, so that a glitch is
+/// never prolonged, and then for at most this many frames.
+const AGREEMENTS: u32 = 3;
+const MAX_REUSES: u32 = 14;
+
+#[derive(Default)]
+pub(super) struct Rest {
+    /// The last frame that was segmented, and its result.
+    grid: Grid,
+    pub last: Option<Segmentation>,
+    agreements: u32,
+    reuses: u32,
+}
+
+impl Rest {
+    /// The last result, if it still holds for `grid`.
+    pub fn reuse(&mut self, grid: &Grid) -> Option<Segmentation> {
+        let is_same = self.last.is_some() && self.grid.depth.size() == grid.depth.size() && !differ(&self.grid, grid);
+        self.agreements *= u32::from(is_same);
+        self.reuses += 1;
+        self.last.clone().filter(|_| self.agreements >= AGREEMENTS && self.reuses <= MAX_REUSES)
+    }
+
+    /// Keeps a fresh result. `grid` is taken, and a spare buffer is left in its place.
+    pub fn remember(&mut self, grid: &mut Grid, found: Option<&Segmentation>) {
+        let count = |found: &Segmentation| (found.objects.len(), found.arms.len());
+        self.agreements = if self.last.as_ref().map(count) == found.map(count) { self.agreements + 1 } else { 0 };
+        (self.last, self.reuses) = (found.cloned(), 0);
+        std::mem::swap(&mut self.grid, grid);
+    }
+}
+
+fn differ(old: &Grid, new: &Grid) -> bool {
+    let band_differs = |band: usize| {
+        let (mut color, mut depth) = (vec![0.0f32; old.color.width()], vec![0.0f32; old.depth.width()]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for y in band * BLOCK..((band + 1) * BLOCK).min(old.depth.height()) {
+                    for ((sum, old), new) in color.iter_mut().zip(old.color.row(y)).zip(new.color.row(y)) {
+                        *sum += new - old;
+                    }
+                    for ((count, old), new) in depth.iter_mut().zip(old.depth.row(y)).zip(new.depth.row(y)) {
+                        *count += f32::from(u8::from((old * new > 0.0) & ((new - old).abs() > tolerance(*old))));
+                    }
+                }
+            },
+        );
+        let exceeds =
+            |columns: &[f32], limit: f32| columns.chunks(BLOCK).any(|block| block.iter().sum::<f32>().abs() >= limit);
+        exceeds(&color, COLOR_CHANGE * (BLOCK * BLOCK) as f32) || exceeds(&depth, DEPTH_CHANGES)
+    };
+    // A covered camera changes no known depth into another.
+    let known = |grid: &Grid| grid.depth.pixels().iter().filter(|&&z| z > 0.0).count();
+    (0..old.depth.height().div_ceil(BLOCK)).into_par_iter().with_min_len(16).any(band_differs)
+        || known(old).abs_diff(known(new)) > old.depth.pixels().len() / 100
+}
