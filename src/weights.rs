@@ -110,11 +110,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// A matrix that is not empty, and has these sides where they are given.
+    /// A matrix with these sides where they are given. No other side is empty.
     pub fn shaped(&self, name: &str, rows: Option<usize>, columns: Option<usize>) -> Result<Array2<f32>, Error> {
         let matrix = self.matrix(name)?;
-        let fits =
-            !matrix.is_empty() && matrix.dim() == (rows.unwrap_or(matrix.nrows()), columns.unwrap_or(matrix.ncols()));
+        let fits = (rows == Some(0) || !matrix.is_empty())
+            && matrix.dim() == (rows.unwrap_or(matrix.nrows()), columns.unwrap_or(matrix.ncols()));
         if fits { Ok(matrix) } else { Err(Error::Invalid(format!("`{name}` has the wrong shape"))) }
     }
 

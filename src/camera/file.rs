@@ -44,7 +44,7 @@ struct Keys {
     #[serde(alias = "distortionCoefficients", alias = "dist_coeffs", alias = "distCoeffs", alias = "D", alias = "d")]
     distortion_coefficients: Option<Matrix>,
     /// BOP's: millimetres in a step of depth.
-    depth_scale: Option<f32>,
+    depth_scale: Option<f64>,
     rotation: Option<Matrix>,
     translation: Option<Matrix>,
     #[serde(rename = "depthShift")]
@@ -74,7 +74,7 @@ impl Keys {
         Some(lens.map(|color| Calibration {
             color,
             depth: None,
-            depth_unit: self.depth_scale.map(|millimetres| millimetres / 1000.0),
+            depth_unit: self.depth_scale.map(|millimetres| (millimetres / 1000.0) as f32),
         }))
     }
 

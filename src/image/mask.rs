@@ -97,6 +97,13 @@ impl Mask {
         Some(Self { region: Region { x: left + tight.x, y: top + tight.y, ..tight }, inside, area })
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        let region = Region::enclosing(self.row_ends().chain(other.row_ends()));
+        region
+            .and_then(|region| Self::from_fn(region, |x, y| self.contains(x, y) || other.contains(x, y)))
+            .expect("neither mask is empty")
+    }
+
     /// The same mask in the coordinates of a crop that holds it.
     pub fn within(mut self, crop: Region) -> Self {
         (self.region.x, self.region.y) = (self.region.x - crop.x, self.region.y - crop.y);

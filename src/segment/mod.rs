@@ -11,6 +11,7 @@ mod group;
 mod network;
 mod object;
 mod ransac;
+mod rejoin;
 mod rest;
 mod support;
 
@@ -106,7 +107,8 @@ impl Segmenter {
         let measure = |group| {
             Some((Object::measure(groups.mask(group, cell_size(frame.size()))?, frame, &support), groups.arm(group)))
         };
-        let (mut objects, arms) = set_arms_apart(groups.groups.par_iter().filter_map(measure).collect(), frame.size());
+        let (objects, arms) = set_arms_apart(groups.groups.par_iter().filter_map(measure).collect(), frame.size());
+        let mut objects = rejoin::rejoin(objects, frame, &support);
         let camera_from_table = support.table_from_camera.inverse();
         objects.retain(|object| {
             let on_table =

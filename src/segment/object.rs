@@ -31,11 +31,25 @@ pub struct Object {
     pub measured: bool,
     /// Whether the picture's edge cuts it.
     pub truncated: bool,
-    /// Whether it is long and low, with the table showing beneath it.
+    /// Whether it is held above the table: long and low with the table showing beneath it, or as
+    /// flat and narrow as a hand and high up.
     pub(super) hovers: bool,
+    /// The points that the footprint holds.
+    pub(super) ground: Vec<Vec2>,
 }
 
 impl Object {
+    /// Its footprint with a side along `axis`, if that fits nearly as tightly as the best. Round
+    /// things fit any axis, and would otherwise spin with the noise.
+    pub fn footprint_near(&self, axis: Vec2) -> Rectangle {
+        let along = Rectangle::along(axis, &self.ground, TRIM);
+        if self.measured && along.size.product() < 1.08 * self.footprint.size.product() {
+            along
+        } else {
+            self.footprint
+        }
+    }
+
     pub(super) fn measure(mask: Mask, frame: &Frame, support: &Support) -> Self {
         let (region, (width, height)) = (mask.region(), frame.size());
         let truncated =
@@ -50,15 +64,16 @@ impl Object {
                 measured: false,
                 truncated,
                 hovers: false,
+                ground: Vec::new(),
             };
         };
         let ground: Vec<Vec2> = points.iter().map(|point| point.xy()).collect();
         let footprint = Rectangle::along(Outline::around(&ground).tightest_axis(), &ground, TRIM);
         let mut heights: Vec<f32> = points.iter().map(|point| point.z).collect();
         let (bottom, top) = (quantile(&mut heights, 0.03), quantile(&mut heights, 0.985).max(MIN_HEIGHT));
-        let hovers = bottom > 0.03
-            && footprint.size.x > 1.5 * (top - bottom).max(footprint.size.y)
-            && share_above_free_space(&points, frame, support) > 0.5;
+        let is_hand = truncated && bottom > 0.06 && top - bottom < 0.05 && footprint.size.y < 0.13;
+        let is_long = bottom > 0.03 && footprint.size.x > 1.5 * (top - bottom).max(footprint.size.y);
+        let hovers = is_hand || is_long && share_above_free_space(&points, frame, support) > 0.5;
         Self {
             mask,
             centroid: points.iter().sum::<Vec3>() / points.len() as f32,
@@ -67,6 +82,7 @@ impl Object {
             measured: true,
             truncated,
             hovers,
+            ground,
         }
     }
 }

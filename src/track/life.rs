@@ -19,7 +19,7 @@ const FRAMES_TO_REMOVE: u32 = 8;
 const MIN_MOVE: f32 = 0.02;
 const MOVE_STEP: f32 = 0.1;
 
-/// A box that shifts by less than this, in metres, is taken to be noise and is smoothed.
+/// About how far noise shifts a box, in metres. Smaller steps are smoothed, and larger ones followed.
 const JITTER: f32 = 0.008;
 
 /// How long an object is remembered: after its removal, and while its place cannot be seen.
@@ -41,6 +41,9 @@ pub(super) struct Track {
     pub naming: Naming,
     pub footprint: Rectangle,
     pub height: f32,
+    /// Where it was last seen, without smoothing, and whether all of it was measured then.
+    pub last_place: Vec2,
+    pub is_exact: bool,
     /// Metres a frame.
     pub velocity: Vec2,
     /// Frames in which it was seen, and frames since the last of them.
@@ -62,6 +65,8 @@ impl Track {
             naming: Naming::default(),
             footprint,
             height,
+            last_place: footprint.centre,
+            is_exact: false,
             velocity: Vec2::zeros(),
             sightings: 0,
             unseen: 0,
@@ -74,6 +79,7 @@ impl Track {
 
     pub fn follow_camera(&mut self, motion: &Motion) {
         self.footprint.centre = motion::apply(motion, self.footprint.centre);
+        self.last_place = motion::apply(motion, self.last_place);
         self.announced = self.announced.map(|place| motion::apply(motion, place));
         (self.footprint.axis, self.velocity) = (motion.rotation * self.footprint.axis, motion.rotation * self.velocity);
     }
@@ -87,15 +93,23 @@ impl Track {
         handled: bool,
         still: bool,
     ) -> Option<Change> {
-        let step = object.footprint.centre - self.footprint.centre;
+        let seen = object.footprint_near(self.footprint.axis);
+        let step = seen.centre - self.footprint.centre;
         let returned = self.unseen > FRAMES_TO_REMOVE;
         self.velocity = if self.unseen > 0 { Vec2::zeros() } else { self.velocity.lerp(&step, 0.5) };
         // A hand hides a part of the object, which would shrink its box and shift it.
-        let resting = (self.footprint.size.x - object.footprint.size.x).max(0.0) / 2.0 + JITTER;
+        let resting = (self.footprint.size.x - seen.size.x).max(0.0) / 2.0 + JITTER;
         if !handled || step.norm() > resting {
-            self.smooth(object, if returned || step.norm() > JITTER { 1.0 } else { 0.35 }, handled);
+            self.smooth(
+                seen,
+                object.height,
+                if returned { 1.0 } else { (step.norm() / (2.0 * JITTER)).clamp(0.25, 1.0) },
+                handled,
+            );
         }
         self.signature.absorb(signature);
+        let was_exact = std::mem::replace(&mut self.is_exact, object.measured && !object.truncated && !handled);
+        self.last_place = object.footprint.centre;
         (self.sightings, self.streak, self.unseen, self.absences, self.last_seen) =
             (self.sightings + 1, self.streak + 1, 0, 0, time);
 
@@ -105,10 +119,10 @@ impl Track {
             Some(announced) => {
                 let distance = (place - *announced).norm();
                 // Seen from elsewhere, or cut by the picture's edge, a box shifts although nothing moved.
-                let uncertain = if object.truncated { self.footprint.size.x / 2.0 } else { 0.0 }
+                let uncertain = if self.is_exact && was_exact { 0.0 } else { self.footprint.size.x / 2.0 }
                     + if still { 0.0 } else { 2.0 * MIN_MOVE };
                 if !still && distance < MIN_MOVE + uncertain {
-                    *announced = announced.lerp(&place, 0.3);
+                    *announced = announced.lerp(&place, if was_exact { 0.3 } else { 1.0 });
                 }
                 let rests = self.velocity.norm() < 0.002 && !handled;
                 (distance > uncertain + if rests { MIN_MOVE } else { MOVE_STEP }).then_some(Change::Moved)
@@ -118,8 +132,8 @@ impl Track {
         change
     }
 
-    fn smooth(&mut self, object: &Object, rate: f32, keep_size: bool) {
-        let (old, new) = (self.footprint, object.footprint);
+    fn smooth(&mut self, new: Rectangle, height: f32, rate: f32, keep_size: bool) {
+        let old = self.footprint;
         self.footprint.centre = old.centre.lerp(&new.centre, rate);
         if keep_size {
             return;
@@ -131,14 +145,14 @@ impl Track {
         } else {
             (across, new.size.yx())
         };
-        let rate = if (size - old.size).amax().max((object.height - self.height).abs()) > 2.0 * JITTER {
+        let rate = if (size - old.size).amax().max((height - self.height).abs()) > 2.0 * JITTER {
             rate.max(0.6)
         } else {
             rate
         };
         self.footprint.axis = old.axis.lerp(&(axis * axis.dot(&old.axis).signum()), rate).normalize();
         self.footprint.size = old.size.lerp(&size, rate);
-        self.height += rate * (object.height - self.height);
+        self.height += rate * (height - self.height);
         if self.footprint.size.y > 1.1 * self.footprint.size.x {
             self.footprint = Rectangle {
                 axis: Vec2::new(-self.footprint.axis.y, self.footprint.axis.x),

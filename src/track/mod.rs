@@ -25,6 +25,8 @@ use signature::Signature;
 const LIKENESS_IN_PLACE: f32 = 0.45;
 const LIKENESS_ELSEWHERE: f32 = 0.8;
 
+const FRAMES_TO_SETTLE: u32 = 4;
+
 /// Past this many tracks, those unseen for longest are dropped.
 const MAX_TRACKS: usize = 2 * MAX_OBJECTS;
 
@@ -53,6 +55,8 @@ pub struct Tracker {
     last_id: u64,
     scenery: Scenery,
     motion: Motion,
+    /// Frames until the camera counts as resting.
+    unsteady: u32,
     base_from_table: Option<Pose>,
 }
 
@@ -108,31 +112,38 @@ impl Tracker {
 
     /// Carries the tracks into this frame's table coordinates. Returns whether the camera rests.
     fn follow_camera(&mut self, frame: &Frame, found: &Segmentation, likeness: &Array2<f32>, with_color: bool) -> bool {
-        let still = self.scenery.is_still(frame, found, with_color);
+        let looks_still = self.scenery.is_still(frame, found, with_color);
         let base_from_table =
             frame.base_from_camera.map(|base_from_camera| base_from_camera * found.support.table_from_camera.inverse());
-        self.motion = match (base_from_table, std::mem::replace(&mut self.base_from_table, base_from_table)) {
-            (Some(now), Some(before)) => motion::flatten(now.inverse() * before),
-            _ if still => Motion::identity(),
+        let still;
+        (self.motion, still) = match (base_from_table, std::mem::replace(&mut self.base_from_table, base_from_table)) {
+            (Some(now), Some(before)) => (motion::flatten(now.inverse() * before), looks_still),
             _ => {
                 let pair = |((object, track), &likeness): ((usize, usize), &f32)| {
                     let (seen, known) = (&found.objects[object], &self.tracks[track]);
-                    let weight = likeness
-                        * if seen.truncated || !seen.measured { 0.5 } else { 1.0 }
-                        * if known.announced.is_some() { 1.0 } else { 0.6 };
+                    let is_exact = !seen.truncated && seen.measured && known.is_exact;
+                    let weight =
+                        likeness * if is_exact { 1.0 } else { 0.3 } * if known.announced.is_some() { 1.0 } else { 0.6 };
                     (likeness > LIKENESS_IN_PLACE).then_some(Pair {
                         object,
-                        before: known.footprint.centre,
+                        before: known.last_place,
                         now: seen.footprint.centre,
                         weight,
                     })
                 };
                 let pairs: Vec<Pair> = likeness.indexed_iter().filter_map(pair).collect();
-                if pairs.is_empty() { Motion::identity() } else { motion::estimate(&pairs, self.motion) }
+                let estimate = motion::estimate(&pairs, self.motion);
+                // Over a bare table the scenery shows no motion, and only the objects do.
+                if looks_still && !motion::is_unanimous(&estimate, &pairs) {
+                    (Motion::identity(), true)
+                } else {
+                    (estimate, false)
+                }
             }
         };
         self.tracks.iter_mut().for_each(|track| track.follow_camera(&self.motion));
-        still
+        self.unsteady = if still { self.unsteady.saturating_sub(1) } else { FRAMES_TO_SETTLE };
+        self.unsteady == 0
     }
 
     /// For each object, the index of its track. The best matches are made first.

@@ -66,6 +66,9 @@ fn fit(pairs: &[Pair], turn: f32) -> Option<Motion> {
 
 /// The motion that explains the most objects. `pairs` are sorted by object; `last` is the motion before.
 pub(super) fn estimate(pairs: &[Pair], last: Motion) -> Motion {
+    if pairs.is_empty() {
+        return Motion::identity();
+    }
     let mut best = pairs.to_vec();
     best.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     best.truncate(MAX_PROPOSALS);
@@ -93,6 +96,17 @@ pub(super) fn estimate(pairs: &[Pair], last: Motion) -> Motion {
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map_or(last, |(_, motion)| motion);
     (0..2).try_fold(chosen, |motion, _| fit(&explained(&motion, pairs), motion.rotation.angle())).unwrap_or(chosen)
+}
+
+/// Whether three or more objects, and nearly all that there are, have moved together by `motion`.
+pub(super) fn is_unanimous(motion: &Motion, pairs: &[Pair]) -> bool {
+    let follows = |pair: &&Pair| {
+        let shift = (pair.now - pair.before).norm();
+        shift > 0.004 && (apply(motion, pair.before) - pair.now).norm() < 0.5 * shift
+    };
+    let best = explained(motion, pairs);
+    let followers = best.iter().filter(follows).count();
+    followers >= 3 && 3 * followers >= 2 * best.len()
 }
 
 /// A thumbnail of everything but the objects, which tells whether the camera has moved at all.

@@ -4,7 +4,7 @@ use crate::frame::Frame;
 use crate::segment::Object;
 
 /// Bins along each of two axes of colour, and of brightness.
-const BINS: usize = 6;
+const BINS: usize = 7;
 const LEVELS: usize = 3;
 
 #[derive(Clone, Debug)]
@@ -23,11 +23,9 @@ impl Signature {
         for pixel in object.mask.sample(300) {
             let [red, green, blue] = if with_color { frame.color()[pixel].map(f32::from) } else { [0.0; 3] };
             let total = red + green + blue + 40.0;
-            let place = [
-                0.5 + 0.9 * (red - green) / total,
-                0.5 + 0.9 * (blue - (red + green) / 2.0) / total,
-                (total / 805.0).sqrt(),
-            ];
+            // Finer near grey, where most things are.
+            let tint = |difference: f32| 0.5 + 0.62 * difference / (difference.abs() + 0.15 * total);
+            let place = [tint(red - green), tint(blue - (red + green) / 2.0), (total / 805.0).sqrt()];
             let [first, second, third] = [0, 1, 2].map(|axis| {
                 let last = [BINS, BINS, LEVELS][axis] - 1;
                 crate::simd::split(place[axis].max(0.0) * last as f32, last + 1)
@@ -48,14 +46,19 @@ impl Signature {
     /// 1 for the same looks, and near 0 for different ones.
     pub fn likeness(&self, other: &Self) -> f32 {
         let color = crate::simd::dot(&self.colors, &other.colors).powi(2);
-        let mismatch: f32 =
-            self.size.iter().zip(other.size).map(|(own, other)| ((own + 0.02) / (other + 0.02)).ln().powi(2)).sum();
-        color * (-mismatch * if self.complete && other.complete { 1.5 } else { 0.2 }).exp()
+        let mismatch = |(own, others): (&f32, f32)| {
+            let excess = ((own + 0.02) / (others + 0.02)).ln();
+            // A part of something may be smaller than the whole, but not larger.
+            let is_excused = if excess > 0.0 { !other.complete } else { !self.complete };
+            excess * excess * if is_excused { 0.2 } else { 1.5 }
+        };
+        color * (-self.size.iter().zip(other.size).map(mismatch).sum::<f32>()).exp()
     }
 
     /// Moves towards a new sighting, unless that shows only a part of what was seen whole.
     pub fn absorb(&mut self, new: &Self) {
-        let rate = if self.complete && !new.complete { 0.03 } else { 0.3 };
+        // Slowly, so that a frame in which it is merged with a neighbour does not make it the neighbour.
+        let rate = if self.complete && !new.complete { 0.03 } else { 0.15 };
         self.colors.iter_mut().zip(new.colors).for_each(|(own, new)| *own += rate * (new - *own));
         crate::simd::normalize(&mut self.colors);
         if !self.complete {

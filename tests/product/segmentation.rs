@@ -134,6 +134,18 @@ fn touching_and_stacked_things_are_split_but_hollow_ones_stay_whole() {
 }
 
 #[test]
+fn a_box_seen_on_both_sides_of_another_is_one_but_two_cans_there_are_two() {
+    let behind = |things: &[Body]| {
+        let mut scene = Scene::table(Paint::wood());
+        scene.add(Body::cuboid([0.08, 0.05, 0.24], Paint::plain(RED)).at(0.0, -0.08, 0.0));
+        scene.bodies.extend_from_slice(things);
+        assert_all_found(&scene);
+    };
+    behind(&[Body::cuboid([0.24, 0.08, 0.05], Paint::plain(BLUE)).at(0.0, 0.04, 0.0)]);
+    behind(&[-0.07, 0.07].map(|x| Body::cylinder(0.07, 0.1, Paint::plain(BLUE)).at(x, 0.03, 0.0)));
+}
+
+#[test]
 fn most_of_a_pile_is_told_apart() {
     let tally = |segmenter: &mut Segmenter, seed: u64| {
         let mut scene = Scene::table(Paint::wood());

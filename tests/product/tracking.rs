@@ -67,7 +67,13 @@ fn a_resting_table_has_steady_labels_and_boxes_and_no_events() {
         }
         for found in &seen.1.detections {
             let before = first.detections.iter().find(|before| before.track_id == found.track_id).unwrap();
-            assert!((before.bounds.centre() - found.bounds.centre()).norm() < 0.005);
+            assert!(
+                (before.bounds.centre() - found.bounds.centre()).norm() < 0.005,
+                "{:?}, then {:?} for {:?}",
+                before.bounds,
+                found.bounds,
+                found.label
+            );
         }
     }
     assert_eq!(video.events, []);
