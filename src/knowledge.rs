@@ -101,8 +101,13 @@ impl Knowledge {
     pub fn rebase(&mut self, base: Model) -> Result<(), FileError> {
         (self.learned, self.hidden) = match &self.memory {
             Memory::Stored(folder, _) | Memory::ReadOnly(folder, _) if lessons::is_state_directory(folder) => {
-                let learned = lessons::read_all(folder)?.map(|lesson| Ok(learn(&base, &lesson?)));
-                (learned.collect::<Result<_, FileError>>()?, lessons::read_hidden(folder)?)
+                let learned = lessons::read_all(folder)?.map(|(label, views)| {
+                    // The other lessons still serve, and this one can be forgotten or taught again.
+                    let views = views
+                        .inspect_err(|cause| tracing::error!("a lesson of {:?} is left out: {cause}", label.as_str()));
+                    learn(&base, &Lesson { label, views: views.unwrap_or_default() })
+                });
+                (learned.collect(), lessons::read_hidden(folder)?)
             }
             _ => Default::default(),
         };

@@ -22,15 +22,16 @@ pub mod files;
 pub mod geometry;
 pub mod image;
 mod kmeans;
+pub mod svm;
 pub mod weights;
 
 // Cameras and what they see.
-pub mod frame;
-pub mod svm;
-pub mod view;
-
 pub mod camera;
+pub mod frame;
+
+pub mod rectify;
 pub mod sim;
+pub mod view;
 
 // Recognition. Nothing here opens a socket or depends on the clock.
 pub mod describe;

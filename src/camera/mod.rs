@@ -2,10 +2,8 @@
 
 mod calibration;
 mod file;
-mod rectify;
 
 pub use calibration::{Calibration, DepthCamera, Lens};
-pub use rectify::{Rectifier, RectifyError};
 
 use crate::geometry::{Vec2, Vec3};
 

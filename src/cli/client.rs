@@ -80,6 +80,7 @@ impl Watch {
     pub async fn run(self) -> Result<()> {
         let request = proto::WatchDetectionsRequest {
             selection: Some(proto::Selection { masks: self.masks, ..Default::default() }),
+            max_rate: 0.0,
         };
         let mut stream = self.server.connect().await?.watch_detections(request).await.map_err(explain)?.into_inner();
         for _ in 0..self.frames.unwrap_or(usize::MAX) {
@@ -141,6 +142,7 @@ impl Teach {
             label: self.label.clone(),
             track_id: self.track,
             seconds: self.seconds.unwrap_or(0.0),
+            sequence: 0,
         };
         let views = client.teach(request).await.map_err(explain)?.into_inner().views;
         print::line(&format!("taught {} from {views} view{}", self.label.trim(), if views == 1 { "" } else { "s" }))

@@ -56,7 +56,7 @@ pub struct RecognitionFlags {
     /// Treat frames as unrelated pictures: no tracking, and every object described afresh
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     stills: Option<bool>,
-    /// The least score at which an object gets a label; 0 names everything [default: 0.5]
+    /// The least score at which an object gets a label; 0 names everything [default: 0.55]
     #[arg(long, value_name = "SCORE")]
     min_score: Option<f32>,
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::flags::{RecognitionFlags, SourceFlags};
 use super::print;
+use crate::dataset::lessons::is_state_directory;
 use crate::files::{self, InFile};
 use crate::grpc::{Context, detection_frame, proto};
 use crate::image::file::encode_png;
@@ -40,7 +41,12 @@ impl Replay {
     pub fn run(self) -> Result<()> {
         let config = self.recognition.over(self.source_flags.config()?);
         let memory = match &config.state {
-            Some(folder) => files::list(folder).map(|_| Memory::ReadOnly(folder.clone(), String::new()))?,
+            Some(folder) if is_state_directory(folder) || files::list(folder)?.is_empty() => {
+                Memory::ReadOnly(folder.clone(), String::new())
+            }
+            Some(folder) => {
+                anyhow::bail!("{}: not a state directory: it has no tablesight-state.json", folder.display())
+            }
             None => Memory::Volatile,
         };
         let (options, model) = (config.source_options()?, Knowledge::new(config.load_model()?, memory)?.model());

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::flags::{ListenFlags, RecognitionFlags, SourceFlags, overriding};
 use super::print;
 use crate::config::Config;
-use crate::daemon::{self, Listener};
+use crate::daemon::{self, Listener, Signals};
 use crate::dataset::simulated;
 use crate::engine::{Engine, Setup};
 use crate::knowledge::{Knowledge, Memory};
@@ -48,8 +48,12 @@ impl Serve {
             pipeline: config.pipeline_options(),
         };
         let listener = Listener::bind(&config)?;
-        let knowledge = Knowledge::new(config.load_model()?, memory(&config)?)?;
-        super::block_on(async { daemon::run(listener, Engine::start(setup, knowledge)?, Some(config)).await })
+        super::block_on(async {
+            let own = config.clone();
+            let start = move || Ok(Engine::start(setup, Knowledge::new(own.load_model()?, memory(&own)?)?)?);
+            let Some((signals, engine)) = Signals::after(start).await? else { return Ok(()) };
+            daemon::run(listener, engine, signals, Some(config)).await
+        })
     }
 }
 
@@ -82,23 +86,26 @@ impl Demo {
     pub fn run(self) -> Result<()> {
         daemon::put_live_frames_first()?;
         let listener = Listener::bind(&self.network.over(Config::default()))?;
-        let mut model = Model::blank();
-        model.teach_all(&crate::dataset::lessons_of(&simulated::demo(), Default::default())?);
-        let knowledge = Knowledge::new(model, self.state.as_deref().map_or(Ok(Memory::Volatile), Memory::open)?)?;
-        print::line(&format!(
-            "Open {} to see the simulated table, and click the unknown object to name it.",
-            listener.url()
-        ))?;
-        let setup = Setup {
-            source: Source::Simulator,
-            options: Default::default(),
-            repeat: false,
-            pipeline: Default::default(),
+        let start = move || {
+            let mut model = Model::blank();
+            model.teach_all(&crate::dataset::lessons_of(&simulated::demo(), Default::default())?);
+            let knowledge = Knowledge::new(model, self.state.as_deref().map_or(Ok(Memory::Volatile), Memory::open)?)?;
+            let setup = Setup {
+                source: Source::Simulator,
+                options: Default::default(),
+                repeat: false,
+                pipeline: Default::default(),
+            };
+            Ok(Engine::start(setup, knowledge)?)
         };
-        let engine = Engine::start(setup, knowledge)?;
         super::block_on(async {
+            let Some((signals, engine)) = Signals::after(start).await? else { return Ok(()) };
+            print::line(&format!(
+                "Open {} to see the simulated table, and click the unknown object to name it.",
+                listener.url()
+            ))?;
             tokio::spawn(print_first_frame(engine.clone()));
-            daemon::run(listener, engine, None).await
+            daemon::run(listener, engine, signals, None).await
         })
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use axum::middleware::from_fn_with_state;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tonic::service::Routes;
 use tonic::transport::{Server, server::TcpIncoming};
 use tonic_health::ServingStatus;
@@ -40,11 +40,34 @@ pub fn put_live_frames_first() -> Result<()> {
         .context("cannot start threads")
 }
 
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Signals {
+    /// Runs a slow start-up with signals handled: a reload waits for it, and a stop abandons it.
+    pub async fn after<T: Send + 'static>(
+        start: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<Option<(Self, T)>> {
+        let mut signals = Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+        };
+        tokio::select! {
+            started = tokio::task::spawn_blocking(start) => Ok(Some((signals, started??))),
+            _ = signals.terminate.recv() => Ok(None),
+            _ = signals.interrupt.recv() => Ok(None),
+        }
+    }
+}
+
 /// Serves until SIGTERM or SIGINT, or until the source fails for good. With `reload`, SIGHUP loads
 /// that configuration's model again.
-pub async fn run(listener: Listener, engine: Arc<Engine>, reload: Option<Config>) -> Result<()> {
-    let (mut terminate, mut interrupt, mut hangup) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+pub async fn run(listener: Listener, engine: Arc<Engine>, signals: Signals, reload: Option<Config>) -> Result<()> {
+    let Signals { mut terminate, mut interrupt, mut hangup } = signals;
     let routes = routes(&engine, listener.token.clone())?;
     let mut server = Server::builder()
         .accept_http1(true)

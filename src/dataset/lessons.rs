@@ -78,8 +78,8 @@ fn picture(folder: &Path, view: usize, part: &str) -> PathBuf {
     folder.join(format!("{view}_{part}.png"))
 }
 
-/// The lessons of a state directory, oldest first.
-pub fn read_all(state: &Path) -> Result<impl Iterator<Item = Result<Lesson, FileError>>, FileError> {
+/// The label of each lesson, oldest first, with its views or why they cannot be read.
+pub fn read_all(state: &Path) -> Result<impl Iterator<Item = (Label, Result<Vec<View>, FileError>)>, FileError> {
     let read = |entry: Entry| {
         let folder = lesson_folder(state, entry.number);
         let view = |(index, view): (usize, &ViewEntry)| {
@@ -93,10 +93,8 @@ pub fn read_all(state: &Path) -> Result<impl Iterator<Item = Result<Lesson, File
             }
             .read()
         };
-        Ok(Lesson {
-            views: entry.views.iter().enumerate().map(view).collect::<Result<_, FileError>>()?,
-            label: entry.label,
-        })
+        let views = entry.views.iter().enumerate().map(view).collect();
+        (entry.label, views)
     };
     Ok(read_index(state)?.lessons.into_iter().map(read))
 }

@@ -6,6 +6,7 @@ pub mod lessons;
 mod objects;
 mod scenes;
 pub mod simulated;
+mod taught;
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
@@ -115,12 +116,7 @@ pub fn read(folder: &Path, part: Part) -> Result<Vec<Sample>, FileError> {
     } else if files::find(folder, "color").is_some() && files::find(folder, "depth").is_some() {
         scenes::read(folder)?
     } else if lessons::is_state_directory(folder) {
-        let lessons = lessons::read_all(folder)?.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate();
-        lessons
-            .flat_map(|(group, lesson)| {
-                lesson.views.into_iter().map(move |view| Sample::new(view, lesson.label.clone(), group))
-            })
-            .collect()
+        taught::read(folder)?
     } else {
         let objects = objects::read(folder)?;
         if objects.is_empty() { photographs(folder)? } else { objects }

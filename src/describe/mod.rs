@@ -15,7 +15,7 @@ mod words;
 use std::cell::RefCell;
 use std::ops::Range;
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, Axis};
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
@@ -31,7 +31,7 @@ use words::WordLayer;
 /// Descriptors of the layer below that are clustered, for each word.
 const SAMPLES_PER_WORD: usize = 60;
 
-/// The mean vector is taken over this many views.
+/// Means and variances are taken over this many views.
 const MEAN_VIEWS: usize = 600;
 
 #[derive(Default)]
@@ -146,6 +146,8 @@ pub struct Describer {
     descriptors: Vec<Descriptor>,
     /// The mean vector of the views that it learned from. What all objects share says nothing.
     mean: Array1<f32>,
+    /// What each dimension is multiplied by after that.
+    scales: Array1<f32>,
 }
 
 impl Describer {
@@ -175,17 +177,21 @@ impl Describer {
     }
 
     fn centred(settings: Settings, descriptors: Vec<Descriptor>, views: &[&View]) -> Self {
-        let mut describer = Self {
-            mean: Array1::zeros(descriptors.iter().map(Descriptor::dimensions).sum::<usize>()),
-            settings,
-            descriptors,
-        };
-        let vectors: Vec<Vec<f32>> =
-            views.par_iter().take(MEAN_VIEWS).map(|view| describer.describe(view, &Variation::NONE)).collect();
+        let dimensions: usize = descriptors.iter().map(Descriptor::dimensions).sum();
+        let mut describer =
+            Self { mean: Array1::zeros(dimensions), scales: Array1::ones(dimensions), settings, descriptors };
+        let vectors: Vec<f32> = views
+            .par_iter()
+            .take(MEAN_VIEWS)
+            .flat_map_iter(|view| describer.describe(view, &Variation::NONE))
+            .collect();
+        let vectors =
+            Array2::from_shape_vec((vectors.len() / dimensions, dimensions), vectors).expect("vectors have one length");
         // Shrunk a little, so that one view alone is not its own mean.
-        let count = (vectors.len() + 1) as f32;
-        let sum = vectors.into_iter().fold(describer.mean.clone(), |sum, vector| sum + Array1::from(vector));
-        describer.mean = sum.mapv(|sum| weights::rounded(sum / count));
+        describer.mean = vectors.sum_axis(Axis(0)).mapv(|sum| weights::rounded(sum / (vectors.nrows() + 1) as f32));
+        let variances = vectors.var_axis(Axis(0), 0.0) * dimensions as f32;
+        describer.scales =
+            variances.mapv(|variance| weights::rounded((variance + 1e-3).powf(-describer.settings.balance)));
         describer
     }
 
@@ -237,13 +243,17 @@ impl Describer {
             }
         });
         simd::normalize(&mut vector);
-        vector.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value -= mean);
+        vector
+            .iter_mut()
+            .zip(&self.mean)
+            .zip(&self.scales)
+            .for_each(|((value, mean), scale)| *value = (*value - mean) * scale);
         simd::normalize(&mut vector);
         vector
     }
 
     pub(crate) fn write(&self, file: &mut weights::Writer) {
-        file.matrix("describer.mean".into(), self.mean.view().insert_axis(ndarray::Axis(0)));
+        file.matrix("describer.standard".into(), ndarray::stack![Axis(0), self.mean, self.scales].view());
         for (index, descriptor) in self.descriptors.iter().enumerate() {
             if let Descriptor::Hierarchy(hierarchy) = descriptor {
                 hierarchy.patches.write(&format!("describer.{index}.1"), file);
@@ -280,10 +290,8 @@ impl Describer {
             .enumerate()
             .map(|(index, part)| Descriptor::new(part.kind, || hierarchy(index, part.kind)));
         let descriptors: Vec<Descriptor> = descriptors.collect::<Result<_, weights::Error>>()?;
-        let mean = file
-            .shaped("describer.mean", Some(1), Some(descriptors.iter().map(Descriptor::dimensions).sum()))?
-            .row(0)
-            .to_owned();
-        Ok(Self { settings, descriptors, mean })
+        let standard =
+            file.shaped("describer.standard", Some(2), Some(descriptors.iter().map(Descriptor::dimensions).sum()))?;
+        Ok(Self { settings, descriptors, mean: standard.row(0).to_owned(), scales: standard.row(1).to_owned() })
     }
 }

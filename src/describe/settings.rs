@@ -77,6 +77,8 @@ pub struct Settings {
     pub whitening: f32,
     /// Whether each value is replaced by its signed root, so that a few large ones do not decide everything.
     pub root: bool,
+    /// Each dimension of the joint vector is divided by its variance in training to this power.
+    pub balance: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -123,19 +125,21 @@ impl Preset {
             dimensions: 256,
             whitening: 0.25,
             root: true,
+            balance: 0.0,
         };
         match self {
             Self::Fast => fast,
             Self::Paper => Settings {
                 descriptors: parts(
-                    &[Gradient, Color, Shape, DepthGradient, DepthShape, DepthSize].map(|kind| (kind, 1.0)),
+                    &[Gradient, Color, Shape, DepthGradient, DepthShape, DepthSize]
+                        .map(|kind| (kind, if kind == Color { 0.6 } else { 1.0 })),
                     3.0,
                 ),
                 side: None,
                 vary: false,
                 patch: 16,
                 stride: 8,
-                pixel_gamma: 8.0,
+                pixel_gamma: 10.0,
                 pixel_dimensions: 200,
                 patch_dimensions: 200,
                 words: 1000,
@@ -143,6 +147,7 @@ impl Preset {
                 dimensions: 25_000,
                 whitening: 0.5,
                 root: false,
+                balance: 0.25,
                 ..fast
             },
             Self::DepthOnly => Settings {

@@ -210,32 +210,34 @@ impl Engine {
 
     /// The current result, once there is one that `wanted` accepts; or why there is none.
     pub async fn current(&self, wanted: impl Fn(&Snapshot) -> bool) -> Result<Arc<Snapshot>, String> {
-        let mut latest = self.watch();
-        loop {
-            let Latest { state, snapshot } = latest.borrow_and_update().clone();
-            match (&state, snapshot) {
-                (SourceState::Streaming, Some(snapshot)) if wanted(&snapshot) && snapshot.made.elapsed() < STALE => {
-                    return Ok(snapshot);
-                }
-                (SourceState::Streaming | SourceState::Starting, _) => {
-                    latest.changed().await.map_err(|cause| cause.to_string())?
-                }
-                _ => return Err(state.reason().unwrap_or_default().into()),
-            }
+        let seen = self.latest.borrow().snapshot.as_ref().map_or(0, |snapshot| snapshot.sequence);
+        self.wait(seen, wanted).await
+    }
+
+    /// The result after `previous`, skipping to the newest.
+    pub async fn next(&self, previous: Option<&Mark>) -> Result<Arc<Snapshot>, String> {
+        match previous {
+            Some(previous) => self.wait(previous.sequence, |snapshot| snapshot.sequence > previous.sequence).await,
+            None => self.current(|_| true).await,
         }
     }
 
-    /// The result after `previous`, skipping to the newest. A source's last frame is not skipped.
-    pub async fn next(&self, previous: Option<&Mark>) -> Result<Arc<Snapshot>, String> {
-        let is_new = |snapshot: &Snapshot| previous.is_none_or(|previous| snapshot.sequence > previous.sequence);
-        let last = || {
-            self.latest
-                .borrow()
-                .snapshot
-                .clone()
-                .filter(|last| previous.is_some() && is_new(last) && last.made.elapsed() < STALE)
-        };
-        self.current(is_new).await.or_else(|reason| last().ok_or(reason))
+    /// A fresh result after the one numbered `seen` is delivered even if it was the source's last.
+    async fn wait(&self, seen: u64, wanted: impl Fn(&Snapshot) -> bool) -> Result<Arc<Snapshot>, String> {
+        let mut latest = self.watch();
+        loop {
+            let Latest { state, snapshot } = latest.borrow_and_update().clone();
+            let is_current = |snapshot: &Snapshot| {
+                (state == SourceState::Streaming || snapshot.sequence > seen) && snapshot.made.elapsed() < STALE
+            };
+            match (snapshot.filter(|snapshot| is_current(snapshot) && wanted(snapshot)), &state) {
+                (Some(snapshot), _) => return Ok(snapshot),
+                (None, SourceState::Streaming | SourceState::Starting) => {
+                    latest.changed().await.map_err(|cause| cause.to_string())?
+                }
+                (None, _) => return Err(state.reason().unwrap_or_default().into()),
+            }
+        }
     }
 
     /// The events after `previous`, up to those of `snapshot`.

@@ -7,6 +7,7 @@ use super::{Engine, Snapshot};
 use crate::describe::Variation;
 use crate::observation::Detection;
 use crate::simd::dot;
+use crate::track::Change;
 use crate::view::View;
 
 pub const MAX_TEACHING_TIME: Duration = Duration::from_secs(60);
@@ -28,12 +29,21 @@ pub enum TeachError {
     NoTrack(u64),
     #[error("a hand was on the object the whole time; let go of it between turns")]
     AlwaysHandled,
+    #[error("that frame has gone, and with --stills a track id holds for one frame only")]
+    FrameGone,
 }
 
 impl Engine {
     /// The track's present view or, over `duration`, its distinct views without a hand on it.
-    pub async fn gather(&self, mut track: u64, duration: Duration) -> Result<Vec<View>, TeachError> {
+    /// `sequence` is the frame in which the id was read, or 0.
+    pub async fn gather(&self, mut track: u64, sequence: u64, duration: Duration) -> Result<Vec<View>, TeachError> {
+        if self.latest.borrow().snapshot.is_none() {
+            return Err(TeachError::Unavailable("no frame has come yet".into()));
+        }
         let mut snapshot = self.current(|_| true).await.map_err(TeachError::Unavailable)?;
+        if self.setup.pipeline.stills && ![0, snapshot.sequence].contains(&sequence) {
+            return Err(TeachError::FrameGone);
+        }
         let (model, deadline) = (self.model(), tokio::time::Instant::now() + duration);
         let cut = |snapshot: &Snapshot, seen: &Detection| {
             View::cut(&snapshot.frame, &seen.mask, model.describer.settings().needs_color())
@@ -70,9 +80,15 @@ impl Engine {
                 }
             }
             match tokio::time::timeout_at(deadline, self.next(Some(&snapshot.mark()))).await {
-                Ok(next) if tokio::time::Instant::now() < deadline => {
-                    snapshot = next.map_err(TeachError::Unavailable)?
+                Ok(Ok(next)) if tokio::time::Instant::now() < deadline => {
+                    // Whatever is put down after the object was taken away is something else.
+                    let events = self.events(Some(&snapshot.mark()), &next).unwrap_or_default();
+                    if events.iter().any(|event| event.track_id == track && event.change == Change::Removed) {
+                        break;
+                    }
+                    snapshot = next;
                 }
+                Ok(Err(reason)) if views.is_empty() => return Err(TeachError::Unavailable(reason)),
                 _ => break,
             }
         }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::proto::{self, Encoding};
-use crate::camera::{Lens, Rectifier};
+use crate::camera::Lens;
 use crate::frame::{self, Frame, MILLIMETRE};
 use crate::geometry::checked_pose;
 use crate::image::{Image, Rgb, file};
+use crate::rectify::Rectifier;
 use crate::source;
 
 const MAX_NAME_BYTES: usize = 256;

@@ -10,11 +10,11 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::proto::{self, recognizer_server::Recognizer};
 use super::{Context, decode, detection_frame, encode};
-use crate::camera::Rectifier;
 use crate::engine::{Engine, MAX_TEACHING_TIME, Mark, SourceState, TeachError, lock};
 use crate::knowledge::{self, Knowledge};
 use crate::model::{Label, Lesson};
 use crate::pipeline::{self, Pipeline};
+use crate::rectify::Rectifier;
 use crate::source::Source;
 
 /// Room for a 4K frame of raw colour and float depth.
@@ -115,8 +115,17 @@ impl Recognizer for Service {
         &self,
         request: Request<proto::WatchDetectionsRequest>,
     ) -> Reply<Self::WatchDetectionsStream> {
-        let start = (self.engine.clone(), request.into_inner().selection.unwrap_or_default(), None::<Mark>);
-        Ok(Response::new(Box::pin(stream::try_unfold(start, |(engine, selection, previous)| async move {
+        let request = request.into_inner();
+        let pause = match request.max_rate {
+            0.0 => Duration::ZERO,
+            rate @ 0.001.. => Duration::from_secs_f32(rate.recip()),
+            _ => return Err(Status::invalid_argument("max_rate must be 0, or at least 0.001")),
+        };
+        let start = (self.engine.clone(), request.selection.unwrap_or_default(), None::<Mark>);
+        Ok(Response::new(Box::pin(stream::try_unfold(start, move |(engine, selection, previous)| async move {
+            if previous.is_some() && !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
             let snapshot = engine.next(previous.as_ref()).await.map_err(Status::unavailable)?;
             let events =
                 engine.events(previous.as_ref(), &snapshot).map_err(|cause| Status::data_loss(cause.to_string()))?;
@@ -224,7 +233,10 @@ impl Recognizer for Service {
         let duration = duration.ok_or_else(|| {
             Status::invalid_argument(format!("seconds must be from 0 to {}", MAX_TEACHING_TIME.as_secs()))
         })?;
-        let lesson = Lesson { label: label.clone(), views: self.engine.gather(request.track_id, duration).await? };
+        let lesson = Lesson {
+            label: label.clone(),
+            views: self.engine.gather(request.track_id, request.sequence, duration).await?,
+        };
         let views = lesson.views.len() as u32;
         let model_id = self.change(|knowledge| knowledge.teach(lesson)).await?;
         tracing::info!(label = label.as_str(), views, "taught");
@@ -261,7 +273,7 @@ impl From<TeachError> for Status {
         match error {
             TeachError::Unavailable(_) => Self::unavailable(error.to_string()),
             TeachError::NoTrack(_) => Self::not_found(error.to_string()),
-            TeachError::AlwaysHandled => Self::failed_precondition(error.to_string()),
+            TeachError::AlwaysHandled | TeachError::FrameGone => Self::failed_precondition(error.to_string()),
         }
     }
 }

@@ -45,16 +45,21 @@ impl Default for Calibration {
 }
 
 impl Calibration {
+    /// For classes that were taught, whose lessons are too few to fit anything on. It was fitted by
+    /// cross-validation on real objects that were taught one by one.
+    pub const TAUGHT: Self =
+        Self { weights: Evidence { margin: 1.8, rival: -0.5, likeness: 12.0, color: 3.3 }, offset: -12.0 };
+
     fn coefficients(&self) -> Vector5<f32> {
         self.weights.and(self.offset)
     }
 
-    /// The probability of each candidate. What is left of 1 is that of an unknown object.
+    pub(super) fn odds(&self, evidence: &Evidence) -> f32 {
+        self.coefficients().dot(&evidence.and(1.0)).min(40.0).exp()
+    }
+
     pub fn scores(&self, candidates: &[Evidence]) -> Vec<f32> {
-        let odds: Vec<f32> =
-            candidates.iter().map(|candidate| self.coefficients().dot(&candidate.and(1.0)).min(40.0).exp()).collect();
-        let total = 1.0 + odds.iter().sum::<f32>();
-        odds.into_iter().map(|odds| odds / total).collect()
+        probabilities(candidates.iter().map(|candidate| self.odds(candidate)).collect())
     }
 
     /// Maximises the trials' likelihood by Newton's method, under a Gaussian prior on the default
@@ -83,6 +88,12 @@ impl Calibration {
         }
         fitted
     }
+}
+
+/// The probability of each candidate. What is left of 1 is that of an unknown object.
+pub(super) fn probabilities(odds: Vec<f32>) -> Vec<f32> {
+    let total = 1.0 + odds.iter().sum::<f32>();
+    odds.into_iter().map(|odds| odds / total).collect()
 }
 
 #[cfg(test)]

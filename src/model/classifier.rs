@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use super::calibration::probabilities;
 use super::exemplars::{Exemplars, condense};
 use super::{Calibration, Evidence, Label};
 use crate::compact::Compact;
@@ -23,7 +24,7 @@ const MAX_EXEMPLARS: usize = 128;
 const BLANK_EXEMPLARS: usize = 256;
 
 /// Another class's exemplar that is this like a taught view is the same view, now corrected.
-const SAME_VIEW: f32 = 0.9;
+pub const SAME_VIEW: f32 = 0.9;
 
 pub const SOLVER: Solver = Solver { cost: 3.0, tolerance: 0.1 };
 
@@ -32,6 +33,8 @@ pub struct Class {
     pub label: Label,
     /// A hidden class is never reported. It still teaches the others what they are not.
     pub hidden: bool,
+    /// Whether it began as a lesson, and not in training.
+    pub taught: bool,
     pub plane: Hyperplane,
     pub exemplars: Arc<Exemplars>,
 }
@@ -65,6 +68,7 @@ impl Classifier {
             Class {
                 label: label.clone(),
                 hidden: false,
+                taught: false,
                 plane,
                 exemplars: Arc::new(condense(own, NEW_EXEMPLARS).into_iter().collect()),
             }
@@ -77,7 +81,7 @@ impl Classifier {
         let exemplars = Arc::new(vectors.iter().step_by(vectors.len().div_ceil(BLANK_EXEMPLARS)).cloned().collect());
         let (label, plane) =
             (Label::new("(anything else)").expect("that is a label"), Hyperplane::zero(vectors[0].values().len()));
-        Self::new(vec![Class { label, hidden: true, plane, exemplars }], Calibration::default())
+        Self::new(vec![Class { label, hidden: true, taught: false, plane, exemplars }], Calibration::default())
     }
 
     pub fn classes(&self) -> &[Class] {
@@ -108,6 +112,7 @@ impl Classifier {
         let blank = || Class {
             label: label.clone(),
             hidden: false,
+            taught: true,
             plane: Hyperplane::zero(first.values().len()),
             exemplars: Arc::default(),
         };
@@ -149,7 +154,7 @@ impl Classifier {
 
     /// For each vector, the visible classes with the greatest margins, and what speaks for each.
     /// `palette` is where a vector describes colour.
-    pub fn candidates(&self, vectors: &[Vec<f32>], palette: Range<usize>) -> Vec<Vec<(&Label, Evidence)>> {
+    pub fn candidates(&self, vectors: &[Vec<f32>], palette: Range<usize>) -> Vec<Vec<(&Class, Evidence)>> {
         let (visible, packed) = self.packed();
         let (Some(first), false) = (vectors.first(), visible.is_empty()) else {
             return vec![Vec::new(); vectors.len()];
@@ -172,7 +177,7 @@ impl Classifier {
             let evidence = best.iter().enumerate().map(|(rank, &(class, margin))| {
                 let rival = best.get(usize::from(rank == 0)).map_or(-1.0, |(_, margin)| margin.max(-1.0));
                 let (likeness, color) = class.exemplars.likeness(vector, palette.clone());
-                (&class.label, Evidence { margin, rival, likeness, color })
+                (class, Evidence { margin, rival, likeness, color })
             });
             evidence.collect()
         };
@@ -181,13 +186,13 @@ impl Classifier {
 
     /// For each vector, its likeliest labels, best first.
     pub fn classify(&self, vectors: &[Vec<f32>], palette: Range<usize>) -> Vec<Vec<Hypothesis>> {
-        let rank = |candidates: Vec<(&Label, Evidence)>| {
-            let (labels, evidence): (Vec<&Label>, Vec<Evidence>) = candidates.into_iter().unzip();
-            let mut ranked: Vec<_> = labels
-                .into_iter()
-                .zip(self.calibration.scores(&evidence))
-                .map(|(label, score)| Hypothesis { label: label.clone(), score })
-                .collect();
+        let rank = |candidates: Vec<(&Class, Evidence)>| {
+            let odds = |(class, evidence): &(&Class, Evidence)| {
+                if class.taught { Calibration::TAUGHT } else { self.calibration }.odds(evidence)
+            };
+            let scored = candidates.iter().zip(probabilities(candidates.iter().map(odds).collect()));
+            let mut ranked: Vec<_> =
+                scored.map(|((class, _), score)| Hypothesis { label: class.label.clone(), score }).collect();
             ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
             ranked
         };

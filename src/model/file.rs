@@ -36,6 +36,7 @@ struct Header {
 struct ClassHeader {
     label: Label,
     hidden: bool,
+    taught: bool,
     exemplars: u16,
 }
 
@@ -78,6 +79,7 @@ impl Model {
                 .map(|class| ClassHeader {
                     label: class.label.clone(),
                     hidden: class.hidden,
+                    taught: class.taught,
                     exemplars: class.exemplars.len() as u16,
                 })
                 .collect(),
@@ -122,6 +124,7 @@ impl Model {
             Class {
                 label: class.label,
                 hidden: class.hidden,
+                taught: class.taught,
                 plane: Hyperplane { weights, bias },
                 exemplars: Arc::new(exemplars.by_ref().take(class.exemplars.into()).collect()),
             }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 pub use calibration::{Calibration, Evidence, Trial};
-pub use classifier::{Class, Classifier, Hypothesis, SOLVER};
+pub use classifier::{Class, Classifier, Hypothesis, SAME_VIEW, SOLVER};
 pub use exemplars::Exemplars;
 pub use label::{BadLabel, Label};
 
@@ -19,8 +19,9 @@ use crate::compact::Compact;
 use crate::describe::{Describer, Variation};
 use crate::view::View;
 
-/// The least score at which an object is given its best label. Below it the object is unknown.
-pub const DEFAULT_MIN_SCORE: f32 = 0.5;
+/// The least score at which an object is given its best label. Below it the object is unknown. In
+/// cross-validation, one unknown object in five passes it.
+pub const DEFAULT_MIN_SCORE: f32 = 0.55;
 
 /// A lesson's views are varied until there are about this many vectors.
 const LESSON_VECTORS: usize = 96;

@@ -91,7 +91,10 @@ impl Segmenter {
     /// changes the last result is reused.
     pub fn follow(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
         self.grid.load(frame, !self.depth_only);
-        if let Some(found) = self.rest.reuse(&self.grid) {
+        let workspace = self.workspace.map(|workspace| (workspace, frame.base_from_camera));
+        if let Some(found) =
+            self.rest.reuse(&self.grid, (frame.size(), *frame.intrinsics(), workspace, self.depth_only))
+        {
             return Ok(found);
         }
         let table =

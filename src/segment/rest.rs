@@ -2,9 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::Segmentation;
 use super::cues::Grid;
 use super::ransac::tolerance;
+use super::{Segmentation, Workspace};
+use crate::camera::Intrinsics;
+use crate::geometry::Pose;
 use crate::simd::vectorized;
 
 /// Frames are compared in blocks of this many cells a side.
@@ -20,10 +22,14 @@ const DEPTH_CHANGES: f32 = 10.0;
 const AGREEMENTS: u32 = 3;
 const MAX_REUSES: u32 = 14;
 
+/// All that a result depends on, besides the pictures.
+pub(super) type Camera = ((usize, usize), Intrinsics, Option<(Workspace, Option<Pose>)>, bool);
+
 #[derive(Default)]
 pub(super) struct Rest {
     /// The last frame that was segmented, and its result.
     grid: Grid,
+    camera: Option<Camera>,
     pub last: Option<Segmentation>,
     agreements: u32,
     reuses: u32,
@@ -31,8 +37,8 @@ pub(super) struct Rest {
 
 impl Rest {
     /// The last result, if it still holds for `grid`.
-    pub fn reuse(&mut self, grid: &Grid) -> Option<Segmentation> {
-        let is_same = self.last.is_some() && self.grid.depth.size() == grid.depth.size() && !differ(&self.grid, grid);
+    pub fn reuse(&mut self, grid: &Grid, camera: Camera) -> Option<Segmentation> {
+        let is_same = self.camera.replace(camera) == Some(camera) && self.last.is_some() && !differ(&self.grid, grid);
         self.agreements *= u32::from(is_same);
         self.reuses += 1;
         self.last.clone().filter(|_| self.agreements >= AGREEMENTS && self.reuses <= MAX_REUSES)

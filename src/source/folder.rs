@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::pairing::Pairing;
 use super::recorder::{TIMESTAMPS, TIMESTAMPS_HEADER};
 use super::{Capture, Captures, Depth, Options, PERIOD};
-use crate::camera::{Calibration, Lens, Rectifier};
+use crate::camera::{Calibration, Lens};
 use crate::files::{self, FileError, InFile};
 use crate::frame::{Frame, MILLIMETRE};
 use crate::image::file::{decode_color, decode_depth};
+use crate::rectify::Rectifier;
 
 const TUM_DEPTH_UNIT: f32 = 1.0 / 5000.0;
 

@@ -17,11 +17,12 @@ pub use folder::SceneFolder;
 pub use realsense::cameras as realsense_cameras;
 pub use recorder::Recorder;
 
-use crate::camera::{Calibration, Rectifier};
+use crate::camera::Calibration;
 use crate::files::{self, FileError};
 use crate::frame::{self, Frame};
 use crate::geometry::Pose;
 use crate::image::{Image, Rgb};
+use crate::rectify::Rectifier;
 use crate::sim::Scene;
 
 /// The time between the frames of a recording that has no timestamps.

@@ -52,6 +52,7 @@ pub(super) struct Track {
     pub last_seen: Duration,
     /// Where clients were last told that it is; `None` before it appears and after its removal.
     pub announced: Option<Vec2>,
+    was_measured: bool,
     streak: u32,
     absences: u32,
 }
@@ -72,6 +73,7 @@ impl Track {
             unseen: 0,
             last_seen: Duration::ZERO,
             announced: None,
+            was_measured: false,
             streak: 0,
             absences: 0,
         }
@@ -109,7 +111,7 @@ impl Track {
         }
         self.signature.absorb(signature);
         let was_exact = std::mem::replace(&mut self.is_exact, object.measured && !object.truncated && !handled);
-        self.last_place = object.footprint.centre;
+        (self.last_place, self.was_measured) = (object.footprint.centre, self.was_measured || object.measured);
         (self.sightings, self.streak, self.unseen, self.absences, self.last_seen) =
             (self.sightings + 1, self.streak + 1, 0, 0, time);
 
@@ -177,8 +179,15 @@ impl Track {
         let Some(z) = frame.depth().nearest(pixel.x, pixel.y).filter(|_| centre.z > 0.0) else { return false };
         let spot = crate::image::Region { x: pixel.x as usize, y: pixel.y as usize, width: 1, height: 1 }
             .grown(frame.size().0 / 50, frame.size());
-        let under_arm = found.arms.iter().any(|arm| spot.pixels().step_by(7).any(|(x, y)| arm.contains(x, y)));
-        !under_arm && (z == 0.0 || z > centre.z - self.footprint.size.push(self.height).norm() / 2.0 - 0.03)
+        // Something too near the camera has no depth, and so cannot be seen to be in front.
+        let blind =
+            found.objects.iter().filter(|object| !object.measured && self.was_measured).map(|object| &object.mask);
+        let is_covered =
+            found.arms.iter().chain(blind).any(|cover| spot.pixels().step_by(7).any(|(x, y)| cover.contains(x, y)));
+        let is_blank = self.was_measured && spot.pixels().all(|pixel| frame.depth()[pixel] == 0.0);
+        !is_covered
+            && !is_blank
+            && (z == 0.0 || z > centre.z - self.footprint.size.push(self.height).norm() / 2.0 - 0.03)
     }
 
     /// Whether it is worth remembering. A glimpse is not, and a removed object is for a while.

@@ -98,15 +98,15 @@ pub(super) fn estimate(pairs: &[Pair], last: Motion) -> Motion {
     (0..2).try_fold(chosen, |motion, _| fit(&explained(&motion, pairs), motion.rotation.angle())).unwrap_or(chosen)
 }
 
-/// Whether three or more objects, and nearly all that there are, have moved together by `motion`.
+/// Whether three or more objects have moved together by `motion`, and none has stayed behind.
 pub(super) fn is_unanimous(motion: &Motion, pairs: &[Pair]) -> bool {
-    let follows = |pair: &&Pair| {
-        let shift = (pair.now - pair.before).norm();
-        shift > 0.004 && (apply(motion, pair.before) - pair.now).norm() < 0.5 * shift
-    };
+    let shift = |pair: &Pair| (pair.now - pair.before).norm();
+    let error = |pair: &Pair| (apply(motion, pair.before) - pair.now).norm();
+    let stays = |pair: &Pair| pair.weight > 0.7 && error(pair) > 0.004 + 3.0 * shift(pair);
+    let follows = |pair: &&Pair| shift(pair) > 0.004 && error(pair) < 0.5 * shift(pair);
     let best = explained(motion, pairs);
-    let followers = best.iter().filter(follows).count();
-    followers >= 3 && 3 * followers >= 2 * best.len()
+    best.iter().filter(follows).count() >= 3.max(2 * best.len() / 3)
+        && !explained(&Motion::identity(), pairs).iter().any(stays)
 }
 
 /// A thumbnail of everything but the objects, which tells whether the camera has moved at all.

@@ -174,7 +174,7 @@ fn trials(
             let vectors: Vec<Vec<f32>> = tested.iter().map(|example| example.vectors[0].to_vec()).collect();
             trials.extend(classifier.candidates(&vectors, palette.clone()).into_iter().zip(tested).map(
                 |(candidates, example)| Trial {
-                    truth: candidates.iter().position(|(label, _)| *label == example.label),
+                    truth: candidates.iter().position(|(class, _)| class.label == *example.label),
                     candidates: candidates.into_iter().map(|(_, evidence)| evidence).collect(),
                 },
             ));

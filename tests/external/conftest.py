@@ -13,10 +13,11 @@ import threading
 import time
 from pathlib import Path
 
-import grpc
 import pytest
 from google.protobuf import descriptor_pool, json_format, message_factory
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+
+import grpc
 
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("TABLESIGHT", ROOT / "target/debug/tablesight")

@@ -8,13 +8,14 @@ import time
 from pathlib import Path
 
 import cv2
-import grpc
 import numpy as np
 import pytest
 from conftest import DATA, SHARED, eventually, failure, replay, tool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
+
+import grpc
 
 SCENES = DATA / "washington-table_1"
 FRAMES = 125
@@ -85,11 +86,15 @@ def test_compressed_topics_are_read_and_a_choice_of_topics_is_asked_for(tmp_path
             messages = {connection.topic: message}
             if getattr(message, "encoding", "") == "bgr8":
                 png = cv2.imencode(".png", message.data.reshape(480, 640, 3))[1].ravel()
-                messages[f"{connection.topic}/compressed"] = compressed(message.header, "bgr8; png compressed bgr8", png)
+                messages[f"{connection.topic}/compressed"] = compressed(
+                    message.header, "bgr8; png compressed bgr8", png
+                )
             elif hasattr(message, "encoding"):
                 millimetres = np.nan_to_num(message.data.view("<f4") * 1000).round().astype("u2").reshape(480, 640)
                 png = np.frombuffer(struct.pack("<iff", 0, 0, 0) + cv2.imencode(".png", millimetres)[1].tobytes(), "u1")
-                messages[f"{connection.topic}/compressedDepth"] = compressed(message.header, "16UC1; compressedDepth", png)
+                messages[f"{connection.topic}/compressedDepth"] = compressed(
+                    message.header, "16UC1; compressedDepth", png
+                )
             for topic, each in messages.items():
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, each.__msgtype__, typestore=store)

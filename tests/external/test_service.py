@@ -4,10 +4,11 @@ import itertools
 import json
 import subprocess
 
-import grpc
 import pytest
 from conftest import BINARY, DATA, ROOT, Client, failure, replay, run
 from google.protobuf import json_format
+
+import grpc
 
 
 def test_a_foreign_client_streams_what_a_replay_prints(start, hots_model):
@@ -17,7 +18,9 @@ def test_a_foreign_client_streams_what_a_replay_prints(start, hots_model):
     frames = list(itertools.islice(stream, 30))
     assert frames[-1].sequence > len(expected)
     for frame in frames:
-        assert list(frame.detections) == [json_format.ParseDict(d, type(frame.detections[0])()) for d in expected[frame.frame_name]]
+        assert list(frame.detections) == [
+            json_format.ParseDict(d, type(frame.detections[0])()) for d in expected[frame.frame_name]
+        ]
 
 
 def test_grpcurl_needs_nothing_but_the_address(start):
@@ -50,8 +53,11 @@ def test_tls_with_a_token(start, tmp_path):
 
 
 def test_a_full_disk_stops_a_recording_with_its_frames_whole(tmp_path):
-    script = """mount -t tmpfs -o size=3m none "$1" && ! "$0" record --source "$2" --out "$1/out" && "$0" replay "$1/out" --json"""
-    done = subprocess.run(["unshare", "-rm", "sh", "-c", script, BINARY, tmp_path, DATA / "hots-test"], capture_output=True, text=True)
+    script = """mount -t tmpfs -o size=3m none "$1" &&
+        ! "$0" record --source "$2" --out "$1/out" && "$0" replay "$1/out" --json"""
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, BINARY, tmp_path, DATA / "hots-test"], capture_output=True, text=True
+    )
     frames = len(done.stdout.splitlines())
     assert done.returncode == 0 and frames > 0, done.stderr
     assert "No space left" in done.stderr and f"{frames} frames are saved" in done.stderr
@@ -63,4 +69,6 @@ def test_systemd_accepts_the_unit(tmp_path, name):
     unit.write_text((ROOT / "systemd" / name).read_text().replace("/usr/bin/tablesight", str(BINARY)))
     done = subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True, capture_output=True)
+    subprocess.run(
+        ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True, capture_output=True
+    )

@@ -31,7 +31,9 @@ def test_an_object_is_clicked_named_and_forgotten(start, page):
 
     (region,) = [found.region for found in daemon.client()("GetDetections").detections if not found.label]
     scale = page.locator("#picture").bounding_box()["width"] / 640
-    page.click("#picture", position={"x": scale * (region.x + region.width / 2), "y": scale * (region.y + region.height / 2)})
+    page.click(
+        "#picture", position={"x": scale * (region.x + region.width / 2), "y": scale * (region.y + region.height / 2)}
+    )
     page.fill("#label", LABEL)
     page.keyboard.press("Enter")
     expect(page.locator("#detections")).to_contain_text(LABEL)
@@ -79,7 +81,8 @@ def test_another_site_can_neither_read_nor_teach(start, page):
     threading.Thread(target=site.serve_forever, daemon=True).start()
     page.goto(f"http://127.0.0.1:{site.server_port}/")
     attempts = """async (api) => {
-        const teach = { method: "POST", body: '{"label": "planted", "trackId": 1}', headers: { "content-type": "application/json" } };
+        const headers = { "content-type": "application/json" };
+        const teach = { method: "POST", body: '{"label": "planted", "trackId": 1}', headers };
         await fetch(`${api}/teach`, { ...teach, mode: "no-cors" }).catch(() => {});
         const results = await Promise.allSettled([fetch(`${api}/frame`), fetch(`${api}/teach`, teach)]);
         return results.map((result) => result.status);

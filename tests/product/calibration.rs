@@ -1,8 +1,9 @@
 //! Calibration files, lenses, registration, and the robot's frame.
 
-use tablesight::camera::{Calibration, DepthCamera, Intrinsics, Lens, Rectifier};
+use tablesight::camera::{Calibration, DepthCamera, Intrinsics, Lens};
 use tablesight::geometry::{Pose, Vec3, transform};
 use tablesight::image::{Image, Region};
+use tablesight::rectify::Rectifier;
 use tablesight::sim::{Scene, Sensor};
 
 use crate::fixture::{fail, succeed};

@@ -88,8 +88,10 @@ async fn pushed_frames_are_served_until_they_stop_and_a_stalled_reader_loses_no_
     let (mut client, mut pusher) = (daemon.client().await, Pusher::new(&daemon).await);
     assert_eq!(status(&mut client).await.state(), SourceState::Starting);
     // Points make each message large, so that flow control soon stops this reader's stream.
-    let request =
-        proto::WatchDetectionsRequest { selection: Some(proto::Selection { points: true, ..Default::default() }) };
+    let request = proto::WatchDetectionsRequest {
+        selection: Some(proto::Selection { points: true, ..Default::default() }),
+        max_rate: 0.0,
+    };
     let mut stream = daemon.client().await.watch_detections(request).await.unwrap().into_inner();
 
     let mut scene = Scene::demo(0.0);
@@ -119,6 +121,28 @@ async fn pushed_frames_are_served_until_they_stop_and_a_stalled_reader_loses_no_
     assert_eq!(pusher.push(full).await.detections.len(), 7);
     drop(pusher);
     eventually(async || status(&mut client).await.reason.contains("no client").then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_waiting_reader_gets_a_sources_only_frame() {
+    let daemon = Daemon::start(&[&"serve", &"--source", &"push"]);
+    let (mut client, frame) = (daemon.client().await, Some(message(&Scene::demo(0.0).shoot(0).frame)));
+    let teach = proto::TeachRequest { label: "early".into(), track_id: 1, ..Default::default() };
+    assert_eq!(client.teach(teach).await.unwrap_err().code(), Code::Unavailable);
+    let mut stream = client.watch_detections(proto::WatchDetectionsRequest::default()).await.unwrap().into_inner();
+    client.push_frames(futures_util::stream::iter([proto::PushFramesRequest { frame }])).await.unwrap();
+    assert_eq!(stream.message().await.unwrap().unwrap().detections.len(), 7);
+    assert_eq!(stream.message().await.unwrap_err().code(), Code::Unavailable);
+}
+
+#[tokio::test]
+async fn a_rate_limit_skips_frames() {
+    let scenes = scene_folder(&[0.0]);
+    let daemon = Daemon::start(&[&"serve", &"--source", &scenes.path(), &"--loop"]);
+    let request = proto::WatchDetectionsRequest { selection: None, max_rate: 1.0 };
+    let mut stream = daemon.client().await.watch_detections(request).await.unwrap().into_inner();
+    let first = stream.message().await.unwrap().unwrap().sequence;
+    assert!(stream.message().await.unwrap().unwrap().sequence > first + 1);
 }
 
 #[tokio::test]

@@ -71,7 +71,7 @@ async fn teaching_corrects_a_label_and_forgetting_hides_a_pretrained_one() {
     let [mug, bowl] = ["mug", "bowl"].map(|label| expected.iter().position(|own| own == label).unwrap());
     for label in ["mistake", "my mug", "mistake", "my mug"] {
         client
-            .teach(proto::TeachRequest { label: label.into(), track_id: mug as u64 + 1, seconds: 0.0 })
+            .teach(proto::TeachRequest { label: label.into(), track_id: mug as u64 + 1, ..Default::default() })
             .await
             .unwrap();
         expected[mug] = label.into();
@@ -88,6 +88,16 @@ async fn teaching_corrects_a_label_and_forgetting_hides_a_pretrained_one() {
         listed.contains("taught views: 2") && listed.contains("from the model") && !listed.contains("bowl"),
         "{listed}"
     );
+
+    // Training from the same lessons keeps the correction.
+    let samples = tablesight::dataset::read(&state, tablesight::dataset::Part::Training).unwrap();
+    assert_eq!(samples.iter().map(|sample| sample.instance.as_str()).collect::<Vec<_>>(), ["my mug"]);
+
+    drop(daemon);
+    std::fs::write(state.join("lessons/000001/0_crop.png"), "damaged").unwrap();
+    let daemon = serve(scenes.path(), &state, &model);
+    succeed(&[&"forget", &"mistake", &"--server", &daemon.address]);
+    assert_eq!(labels(&mut daemon.client().await).await, expected);
 }
 
 #[tokio::test]
@@ -108,13 +118,35 @@ async fn timed_teaching_gathers_distinct_views_and_none_with_a_hand() {
     let mut lesson = async |frames: &[proto::RgbdFrame]| {
         let track_id = pusher.push(frames[0].clone()).await.detections[0].track_id;
         tokio::select! {
-            reply = client.teach(proto::TeachRequest { label: "box".into(), track_id, seconds: 2.0 }) => reply.map(|reply| reply.into_inner().views),
+            reply = client.teach(proto::TeachRequest { label: "box".into(), track_id, seconds: 2.0, sequence: 0 }) => reply.map(|reply| reply.into_inner().views),
             () = async { for frame in frames.iter().cycle() { pusher.push(frame.clone()).await; } } => unreachable!(),
         }
     };
     assert_eq!(lesson(&[frame(0.0, false)]).await.unwrap(), 1);
     assert_eq!(lesson(&[frame(0.0, true)]).await.unwrap_err().code(), Code::FailedPrecondition);
     assert_eq!(lesson(&[frame(0.0, false), frame(0.8, true), frame(1.6, false), frame(2.4, false)]).await.unwrap(), 3);
+}
+
+#[tokio::test]
+async fn timed_teaching_ends_when_the_object_is_taken_away() {
+    let daemon = Daemon::start(&[&"serve", &"--source", &"push", &"--model", &"blank"]);
+    let [ball, nothing, block] = [
+        Some(Body::ellipsoid([0.08; 3], Paint::plain([0.9, 0.1, 0.1]))),
+        None,
+        Some(Body::cuboid([0.07; 3], Paint::plain([0.1, 0.2, 0.9]))),
+    ]
+    .map(|body| {
+        let mut scene = Scene::table(Paint::wood());
+        scene.bodies.extend(body);
+        message(&scene.shoot(0).frame)
+    });
+    let (mut client, mut pusher) = (daemon.client().await, Pusher::new(&daemon).await);
+    pusher.push(ball.clone()).await;
+    let frames = [&ball; 10].into_iter().chain([&nothing; 12]).chain(std::iter::repeat(&block));
+    tokio::select! {
+        reply = client.teach(proto::TeachRequest { label: "ball".into(), track_id: 1, seconds: 20.0, sequence: 0 }) => assert_eq!(reply.unwrap().into_inner().views, 1),
+        () = async { for frame in frames { pusher.push(frame.clone()).await; } } => unreachable!(),
+    }
 }
 
 #[test]

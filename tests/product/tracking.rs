@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use tablesight::camera::Intrinsics;
 use tablesight::dataset::{lessons_of, simulated};
 use tablesight::geometry::{Vec2, Vec3};
+use tablesight::image::Image;
 use tablesight::observation::Observation;
 use tablesight::sim::{Body, Paint, Role, Scene, Shot};
 use tablesight::track::Change;
-use tablesight::{Model, Pipeline};
+use tablesight::{Frame, Model, Pipeline};
 
 const MUG: usize = 4;
 const BOWL: usize = 5;
@@ -154,6 +156,44 @@ fn a_stranger_in_an_objects_place_gets_neither_its_id_nor_its_label() {
     assert_eq!(video.identify(&scene, ORANGE), (8, None));
     video.hold(&scene, 10);
     assert_eq!(video.events, [(Change::Appeared, 8), (Change::Removed, id)]);
+}
+
+#[test]
+fn things_that_slide_together_past_one_that_stays_have_moved() {
+    let (mut video, mut scene) = Video::start();
+    for _ in 0..5 {
+        scene.bodies[3..9].iter_mut().for_each(|body| body.world_from_body.translation.x += 0.012);
+        video.show(&scene);
+    }
+    video.hold(&scene, 8);
+    assert_eq!(video.events.iter().map(|(change, _)| *change).collect::<Vec<_>>(), [Change::Moved; 6]);
+}
+
+#[test]
+fn an_object_under_something_too_near_for_depth_is_not_removed() {
+    let (mut video, scene) = Video::start();
+    let (shot, covered) = (scene.shoot(0), |x: usize, y: usize| (290..410).contains(&x) && y > 290);
+    let color = Image::from_fn(640, 480, |x, y| if covered(x, y) { [60, 60, 70] } else { shot.frame.color()[(x, y)] });
+    let depth = Image::from_fn(640, 480, |x, y| if covered(x, y) { 0.0 } else { shot.frame.depth()[(x, y)] });
+    assert!(shot.mask(ORANGE).unwrap().pixels().all(|(x, y)| covered(x, y)));
+    let frame = Frame::new(color, depth, scene.intrinsics).unwrap();
+    assert!(
+        (0..20)
+            .flat_map(|_| video.pipeline.process(&frame, &video.model).events)
+            .all(|event| event.change != Change::Removed)
+    );
+}
+
+#[test]
+fn a_resting_video_follows_a_change_of_resolution_and_a_small_new_object() {
+    let (mut video, mut scene) = Video::start();
+    for size in [(1280, 960), (640, 480)] {
+        (scene.size, scene.intrinsics) = (size, Intrinsics::centred(0.82 * size.0 as f32, size));
+        assert_eq!(video.identify(&scene, MUG).1.unwrap(), "mug");
+        video.hold(&scene, 5);
+    }
+    let coin = scene.add(Body::cylinder(0.035, 0.003, Paint::plain([0.1, 0.2, 0.7])).at(-0.1, -0.24, 0.0));
+    assert_eq!(video.identify(&scene, coin).1, None);
 }
 
 #[test]

@@ -37,7 +37,7 @@ function element(tag, properties, ...children) {
 let scene;
 /** The model whose labels are listed, and the track that is being named. */
 let listedModel = "";
-let chosenTrack = "";
+let chosen = { trackId: "", sequence: "" };
 
 /** @type {(path: string, body?: object) => Promise<Response>} */
 async function call(path, body) {
@@ -58,7 +58,7 @@ function offerToName(detection) {
   const [across, down] = [zoom * preview.width, zoom * preview.height];
   preview.getContext("2d")?.reset();
   preview.getContext("2d")?.drawImage(scene.picture, x + (width - across) / 2, y + (height - down) / 2, across, down, 0, 0, preview.width, preview.height);
-  chosenTrack = detection.trackId;
+  chosen = { trackId: detection.trackId, sequence: scene.frame.sequence };
   input("label").value = detection.label ?? "";
   dialog("teach").showModal();
   input("label").select();
@@ -168,7 +168,7 @@ function onSubmit(id, action) {
 onSubmit("teach", (note) => {
   const seconds = input("turning").checked ? TURNING_SECONDS : 0;
   note.textContent = seconds ? "Turn the object, and let go of it between turns." : "";
-  return call("teach", { label: input("label").value, trackId: chosenTrack, seconds });
+  return call("teach", { label: input("label").value, seconds, ...chosen });
 });
 onSubmit("forget", () => call("forget", { label: byId("forget-label").textContent }));
 onSubmit("login", () => {

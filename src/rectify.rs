@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Calibration, DepthCamera, Lens};
+use crate::camera::{Calibration, DepthCamera, Lens};
 use crate::frame::{self, Frame};
 use crate::geometry::{Vec2, Vec3};
 use crate::image::{Image, Region, Rgb};
