@@ -76,11 +76,6 @@ pub struct Segmenter {
 }
 
 impl Segmenter {
-    /// Uses other weights than the built-in ones, as `training/segmenter.py` writes them.
-    pub fn with_weights(bytes: &[u8]) -> Result<Self, crate::weights::Error> {
-        Ok(Self { network: network::Network::with_weights(bytes)?, ..Self::default() })
-    }
-
     /// Segments a frame by itself.
     pub fn segment(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
         let table = self.load(frame)?;

@@ -134,7 +134,6 @@ pub(super) struct Odds {
 /// The network's buffers, kept from frame to frame.
 #[derive(Default)]
 pub(super) struct Network {
-    weights: Option<Vec<Packed>>,
     size: (usize, usize),
     input: Tensor,
     outputs: [Tensor; LAYERS.len()],
@@ -142,10 +141,6 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub fn with_weights(bytes: &[u8]) -> Result<Self, weights::Error> {
-        Ok(Self { weights: Some(load(bytes)?), ..Self::default() })
-    }
-
     /// Where to write the cues of a grid of `size`.
     pub fn input(&mut self, size: (usize, usize)) -> &mut Tensor {
         if self.size != size {
@@ -156,7 +151,6 @@ impl Network {
     }
 
     pub fn run(&mut self) -> &Odds {
-        let weights = self.weights.as_ref().unwrap_or_else(|| &BUILT_IN);
         for (index, &(window, skip)) in LAYERS.iter().enumerate() {
             let (done, rest) = self.outputs.split_at_mut(index);
             let input = match (done.split_last_mut(), skip) {
@@ -169,7 +163,7 @@ impl Network {
             };
             input.convolve(
                 window,
-                &weights[index],
+                &BUILT_IN[index],
                 if window == 1 { Finish::Linear } else { Finish::Relu },
                 &mut rest[0],
             );
@@ -188,5 +182,37 @@ impl Network {
             },
         );
         &self.odds
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn a_convolution_is_the_sum_over_its_window() {
+        let mut rng = crate::random::seeded(17);
+        let (mut input, mut output) = (Tensor::default(), Tensor::default());
+        input.reshape(14, 6, 5);
+        for row in input.rows_mut().collect::<Vec<_>>() {
+            row.fill_with(|| rng.random_range(-1.0..1.0));
+        }
+        let at = |x: usize, y: usize, channel: usize| if x < 14 && y < 6 { input.row(y)[5 * x + channel] } else { 0.0 };
+        for (window, step, padding) in [(1, 1, 0), (2, 2, 0), (3, 1, 1)] {
+            let weights =
+                ndarray::Array2::from_shape_simple_fn((window * window * 5, LANES), || rng.random_range(-1.0..1.0f32));
+            input.convolve(window, &Packed::new(weights.view(), &[0.5; LANES]), Finish::Linear, &mut output);
+            for (y, x, out) in ndarray::indices((6 / step, 14 / step, LANES)) {
+                let term = |(row, (v, u, channel)): (usize, (usize, usize, usize))| {
+                    weights[[row, out]]
+                        * at((x * step + u).wrapping_sub(padding), (y * step + v).wrapping_sub(padding), channel)
+                };
+                let expected =
+                    0.5 + ndarray::indices((window, window, 5)).into_iter().enumerate().map(term).sum::<f32>();
+                assert!((output.row(y)[x * LANES + out] - expected).abs() < 1e-4);
+            }
+        }
     }
 }
