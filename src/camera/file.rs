@@ -11,7 +11,7 @@ use crate::files::{self, FileError, InFile};
 use crate::geometry::{Pose, Rotation, Vec3};
 
 #[derive(Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "expected a list of finite numbers, or a matrix with one as its `data`")]
 enum Matrix {
     Tagged { data: Vec<f32> },
     Flat(Vec<f32>),
@@ -114,7 +114,7 @@ impl Calibration {
             .filter(|word| !word.is_empty())
             .map(str::parse)
             .collect();
-        if let Ok(matrix) = numbers {
+        if let Some(matrix) = numbers.ok().filter(|matrix| !matrix.is_empty()) {
             return Ok(Lens::new(&matrix, None, "", &[])?.into());
         }
         // BOP's scene_camera.json has an entry for each frame.

@@ -39,7 +39,7 @@ struct Entry {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "a segmentation must be a list of polygons, or `size` and `counts`")]
 enum Segmentation {
     Polygons(Vec<Vec<f32>>),
     Runs { size: [usize; 2], counts: Counts },
