@@ -6,6 +6,7 @@ The layers are those of src/segment/network.rs. training/segmenter.sh gives the 
 import argparse
 import time
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -48,10 +49,11 @@ class Network(nn.Module):
         """Folds each norm into its convolution: a row for each value of a window, then the biases."""
         matrices = {}
         for index, layer in enumerate(self.eval().convolutions):
-            fused = nn.utils.fuse_conv_bn_eval(layer, self.norms[index]) if index < len(self.norms) else layer
-            assert isinstance(fused, nn.Conv2d) and fused.bias is not None
-            rows = fused.weight.permute(2, 3, 1, 0).reshape(-1, fused.out_channels)
-            matrices[f"layer{index}"] = torch.cat([rows, fused.bias[None]]).detach().half().contiguous()
+            assert isinstance(layer, nn.Conv2d)
+            if index < len(self.norms):
+                layer = nn.utils.fuse_conv_bn_eval(layer, cast(nn.BatchNorm2d, self.norms[index]))
+            rows = layer.weight.permute(2, 3, 1, 0).reshape(-1, layer.out_channels)
+            matrices[f"layer{index}"] = torch.cat([rows, cast(Tensor, layer.bias)[None]]).detach().half().contiguous()
         save_file(matrices, path)
 
 
@@ -66,7 +68,7 @@ def crop(frame: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.int8]:
         centre = rng.integers((HEIGHT, WIDTH))
     top, left = np.clip(centre - side // 2, 0, (HEIGHT - side, WIDTH - side))
     steps = np.arange(CROP) * side // CROP
-    square = frame[top + steps].take(left + steps, axis=1)
+    square: NDArray[np.int8] = frame[top + steps].take(left + steps, axis=1)
     if rng.random() < 0.5:
         square = square[:, ::-1]
         square[..., SLOPE_ACROSS] *= -1
@@ -113,7 +115,7 @@ def main() -> None:
     network = Network()
     if args.start:
         network.load_state_dict(torch.load(args.start))
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, args.rate, total_steps=args.steps, pct_start=0.08)
     start, recent = time.monotonic(), torch.zeros(3)
@@ -122,7 +124,7 @@ def main() -> None:
         batch = torch.from_numpy(np.stack([crop(frames[rng.integers(len(frames))], rng) for frames in chosen]))
         terms = loss(network(batch[..., :CUES].float().div_(127).permute(0, 3, 1, 2)), batch[..., CUES].contiguous())
         optimizer.zero_grad()
-        terms.sum().backward()
+        torch.autograd.backward(terms.sum())
         optimizer.step()
         schedule.step()
         recent += terms.detach() / 200

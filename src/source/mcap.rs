@@ -85,7 +85,7 @@ impl Survey {
             && let Some((topic, message)) = messages.next()?
         {
             match message {
-                Message::Info(camera) => _ = survey.cameras.insert(topic, camera),
+                Message::Info(camera) => _ = survey.cameras.insert(topic, *camera),
                 Message::Picture(picture) if picture.is_depth() => _ = survey.depths.insert(topic),
                 Message::Picture(picture) if picture.is_color() || options.color_topic.as_ref() == Some(&topic) => {
                     _ = survey.colors.insert(topic)

@@ -57,7 +57,7 @@ pub(super) enum Picture {
 
 pub(super) enum Message {
     Picture(Picture),
-    Info(CameraInfo),
+    Info(Box<CameraInfo>),
 }
 
 fn cdr<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

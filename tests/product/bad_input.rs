@@ -12,7 +12,9 @@ fn a_spoiled_scene_folder_is_refused_with_the_file_and_the_cause() {
     let read = |name: &str| fs::read(scenes.path().join(name)).unwrap();
     let jpeg = file::encode_jpeg(&file::decode_color(&read("color/000001.png")).unwrap());
     let camera = String::from_utf8(read("camera.yaml")).unwrap();
-    let cases: [(&str, Option<Vec<u8>>, &[&str]); 10] = [
+    // A file, what replaces it, and words of the error.
+    type Case = (&'static str, Option<Vec<u8>>, &'static [&'static str]);
+    let cases: [Case; 10] = [
         ("depth/000001.png", None, &["color/000001.png", "depth picture is missing"]),
         ("color/000001.png", None, &["depth/000001.png", "colour picture is missing"]),
         ("color/000001.png", Some(read("color/000001.png")[..5000].into()), &["color/000001.png", "not a readable"]),
