@@ -34,6 +34,8 @@ pub struct Object {
     /// Whether it is held above the table: long and low with the table showing beneath it, or as
     /// flat and narrow as a hand and high up.
     pub(super) hovers: bool,
+    /// Of its lowest visible part, above the table.
+    pub(super) bottom: f32,
     /// The points that the footprint holds.
     pub(super) ground: Vec<Vec2>,
 }
@@ -64,6 +66,7 @@ impl Object {
                 measured: false,
                 truncated,
                 hovers: false,
+                bottom: 0.0,
                 ground: Vec::new(),
             };
         };
@@ -82,6 +85,7 @@ impl Object {
             measured: true,
             truncated,
             hovers,
+            bottom,
             ground,
         }
     }

@@ -1,6 +1,6 @@
-//! Joins the two ends of an object that something in front of it cuts apart in the picture.
+//! Joins pieces of one object: a handle and its body, and two ends that something in front cuts apart.
 //!
-//! Two pieces are one object if nothing but nearer things shows between them, their tops are level,
+//! Two ends are one object if nothing but nearer things shows between them, their tops are level,
 //! and together they fill one rectangle as wide as each. Round things fail the last test, so two
 //! cans stay two; two equal boxes in line, with the gap between them hidden, do not.
 
@@ -29,7 +29,20 @@ pub(super) fn rejoin(mut objects: Vec<Object>, frame: &Frame, support: &Support)
 fn are_one(a: &Object, b: &Object, frame: &Frame, support: &Support) -> bool {
     let apart = (a.footprint.centre - b.footprint.centre).norm() - (a.footprint.size.x + b.footprint.size.x) / 2.0;
     let are_level = a.measured && b.measured && (a.height - b.height).abs() < TOLERANCE;
-    are_level && apart < MAX_HIDDEN && gap_is_hidden(a, b, frame, support) && fill_one_rectangle(a, b)
+    let are_ends = || are_level && gap_is_hidden(a, b, frame, support) && fill_one_rectangle(a, b);
+    apart < MAX_HIDDEN && (hangs_on(a, b) || hangs_on(b, a) || are_ends())
+}
+
+/// Whether `handle` is small, slim and well off the table, right beside `body` and no higher than it.
+fn hangs_on(handle: &Object, body: &Object) -> bool {
+    let is_slight = handle.footprint.size.y < 0.025 && 8 * handle.mask.area() < body.mask.area();
+    let is_beside =
+        || handle.ground.iter().step_by(4).any(|own| body.ground.iter().any(|other| (own - other).norm() < TOLERANCE));
+    is_slight
+        && handle.bottom > 0.03
+        && handle.height < body.height
+        && body.mask.is_near(&handle.mask, 3)
+        && is_beside()
 }
 
 /// Looks along the line between the middles of the two tops.
