@@ -1,6 +1,6 @@
 //! Feature vectors at a byte a value: how examples are kept for training and in a model.
 
-use crate::simd::{LANES, vectorized};
+use crate::simd::{self, vectorized};
 
 /// A vector of unit length, or zero.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,23 +35,7 @@ impl Compact {
     }
 
     pub fn dot(&self, other: &[f32]) -> f32 {
-        const WIDTH: usize = 2 * LANES;
-        let ((own, own_tail), (other, other_tail)) = (self.values.as_chunks::<WIDTH>(), other.as_chunks::<WIDTH>());
-        let sums = vectorized(
-            #[inline(always)]
-            || {
-                let mut sums = [0.0; WIDTH];
-                for (own, other) in own.iter().zip(other) {
-                    for lane in 0..WIDTH {
-                        sums[lane] += f32::from(own[lane]) * other[lane];
-                    }
-                }
-                sums
-            },
-        );
-        self.scale
-            * (sums.iter().sum::<f32>()
-                + own_tail.iter().zip(other_tail).map(|(&own, other)| f32::from(own) * other).sum::<f32>())
+        self.scale * simd::dot(&self.values, other)
     }
 
     /// Adds `factor` times this vector, from its element `start` on, to `sum`.

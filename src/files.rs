@@ -63,6 +63,11 @@ pub fn find(folder: &Path, wanted: &str) -> Option<PathBuf> {
     list(folder).ok()?.into_iter().find(|path| name(path).eq_ignore_ascii_case(wanted))
 }
 
+/// The same, or else where it should be, so that reading it fails with its name.
+pub fn expect(folder: &Path, wanted: &str) -> PathBuf {
+    find(folder, wanted).unwrap_or_else(|| folder.join(wanted))
+}
+
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use crate::camera::Intrinsics;
 use crate::geometry::{Pose, Vec3};
-use crate::image::{Image, Rgb};
-
-/// The longest side of a frame, in pixels.
-pub const MAX_SIDE: usize = 4096;
+use crate::image::{Image, Rgb, file::MAX_SIDE};
 
 /// Depths outside this range, in metres, count as unknown.
 pub const DEPTH_RANGE: std::ops::RangeInclusive<f32> = 0.05..=30.0;
@@ -53,7 +50,7 @@ impl Frame {
             return Err(Error::Intrinsics { intrinsics, size });
         }
         for z in depth.pixels_mut() {
-            *z = if DEPTH_RANGE.contains(z) { *z } else { 0.0 };
+            *z = if (*z >= *DEPTH_RANGE.start()) & (*z <= *DEPTH_RANGE.end()) { *z } else { 0.0 };
         }
         Ok(Self { color, depth, intrinsics, name: String::new(), time: Duration::ZERO, base_from_camera: None })
     }

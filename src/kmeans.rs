@@ -4,7 +4,10 @@ use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use crate::random::Rng;
-use crate::simd::{self, Finish, LANES, Packed, Rows, Target};
+use crate::simd::{self, Finish, LANES, Lanes, Packed, Rows, Target};
+
+/// Points in one product.
+const BATCH: usize = 60;
 
 /// Finds the nearest of a set of centres.
 pub struct Nearest {
@@ -20,24 +23,25 @@ impl Nearest {
     }
 
     /// For each row, the index of its nearest centre.
-    pub fn find(&self, rows: Rows) -> Vec<usize> {
-        let panels = self.packed.panels();
-        let mut scores = vec![[0.0; LANES]; rows.count * panels.count];
-        simd::product(rows, panels, Finish::Linear, Target::rows(&mut scores, panels.count));
-        scores.chunks(panels.count).map(|row| simd::argmax(&row.as_flattened()[..self.count])).collect()
+    pub fn find(&self, points: ArrayView2<f32>) -> Vec<usize> {
+        let (points, panels) = (points.as_standard_layout(), self.packed.panels());
+        let batches = points.as_slice().expect("the layout is standard").par_chunks(BATCH * points.ncols());
+        let find = |scores: &mut Vec<Lanes>, batch| {
+            let rows = Rows::dense(batch, points.ncols());
+            scores.resize(rows.count * panels.count, [0.0; LANES]);
+            simd::product(rows, panels, Finish::Linear, Target::rows(scores, panels.count));
+            scores.chunks(panels.count).map(|row| simd::argmax(&row.as_flattened()[..self.count])).collect::<Vec<_>>()
+        };
+        batches.map_init(Vec::new, find).flatten_iter().collect()
     }
 }
 
 /// At most `count` centres, by Lloyd's algorithm from randomly chosen points.
 pub fn cluster(points: ArrayView2<f32>, count: usize, iterations: usize, rng: &mut Rng) -> Array2<f32> {
-    let points = points.as_standard_layout();
-    let (flat, width) = (points.as_slice().expect("the layout is standard"), points.ncols());
     let first = rand::seq::index::sample(rng, points.nrows(), count.min(points.nrows())).into_vec();
     let mut centres = points.select(Axis(0), &first);
     for _ in 0..iterations {
-        let nearest = Nearest::new(centres.view());
-        let owners: Vec<usize> =
-            flat.par_chunks(96 * width).flat_map_iter(|chunk| nearest.find(Rows::dense(chunk, width))).collect();
+        let owners = Nearest::new(centres.view()).find(points);
         let (mut sums, mut sizes) = (Array2::<f32>::zeros(centres.dim()), vec![0.0; centres.nrows()]);
         for (point, &owner) in points.rows().into_iter().zip(&owners) {
             sums.row_mut(owner).scaled_add(1.0, &point);

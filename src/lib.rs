@@ -45,6 +45,7 @@ pub mod observation;
 pub mod pipeline;
 
 // Data in, and learning from it.
+pub mod bag;
 pub mod doctor;
 pub mod draw;
 pub mod source;

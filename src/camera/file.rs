@@ -93,7 +93,7 @@ impl Calibration {
         if !path.is_dir() {
             return files::read_text(path, Self::parse);
         }
-        let part = |name: &str| files::find(path, name).unwrap_or_else(|| path.join(name));
+        let part = |name: &str| files::expect(path, name);
         let [color, depth] =
             ["calib_color.yaml", "calib_ir.yaml"].map(|name| files::read_text(&part(name), Self::parse));
         let (pose, shift) = (part("calib_pose.yaml"), part("calib_depth.yaml"));

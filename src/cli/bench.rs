@@ -8,14 +8,14 @@ use ndarray::Array2;
 
 use super::print;
 use crate::config::Config;
-use crate::describe::{Describer, Preset, Variation};
+use crate::describe::{Describer, Labelled, Preset, Variation};
 use crate::frame::Frame;
 use crate::image::{Mask, Region};
 use crate::model::{Class, Classifier, Label, Model};
 use crate::observation::Timings;
 use crate::pipeline::{Options, Pipeline};
 use crate::sim::Scene;
-use crate::simd::{self, Finish, LANES, Packed, Rows, Target};
+use crate::simd::{self, Finish, LANES, Packed, Pair, Rows, Target, Term};
 use crate::view::View;
 
 const FRAMES: usize = 150;
@@ -33,12 +33,15 @@ pub struct Bench {
 impl Bench {
     pub fn run(self) -> Result<()> {
         let model = Config { model: self.model, ..Config::default() }.load_model()?;
-        let (multiply, copy) = (product_rate(), copy_rate());
         print::line(&format!(
-            "{} threads; one of them multiplies matrices at {multiply:.0} GFLOP/s and copies memory at {copy:.0} GB/s\n",
-            rayon::current_num_threads()
+            "{} threads with {}. Together they can do, in a millisecond:",
+            rayon::current_num_threads(),
+            simd::instruction_set()
         ))?;
-
+        let (floats, fixed, bytes) = (product_rate::<f32>(), product_rate::<Pair>(), read_rate());
+        print::line(&format!(
+            "{floats:.0} million multiplications of floats, {fixed:.0} million in fixed point, or a read of {bytes:.0} MB\n"
+        ))?;
         print::line(&format!(
             "{:<48}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}",
             "milliseconds a frame (median)", "segment", "track", "describe", "classify", "total", "(mean)"
@@ -63,7 +66,11 @@ impl Bench {
         if self.paper {
             print::line(&format!(
                 "the same with the `paper` preset: {:.2} ms",
-                each(&Describer::learn(Preset::Paper.settings(), &crops.iter().collect::<Vec<_>>(), 0))
+                each(&Describer::learn(
+                    Preset::Paper.settings(),
+                    &crops.iter().map(|view| Labelled { view, class: 0 }).collect::<Vec<_>>(),
+                    0
+                ))
             ))?;
         }
         Ok(())
@@ -81,26 +88,34 @@ fn median(times: impl Iterator<Item = Duration>) -> f32 {
     crate::geometry::quantile(&mut times.map(|time| 1000.0 * time.as_secs_f32()).collect::<Vec<_>>(), 0.5)
 }
 
-/// On matrices that fit the processor's nearest cache.
-fn product_rate() -> f32 {
-    let (left, right, mut result) =
-        (vec![0.5; 12 * 256], Packed::new(Array2::from_elem((256, LANES), 0.5).view(), &[]), [[0.0; LANES]; 12]);
-    let mut batch = || {
-        (0..100).for_each(|_| {
-            simd::product(
-                Rows::dense(black_box(&left), 256),
-                right.panels(),
-                Finish::Linear,
-                Target::rows(black_box(&mut result), 1),
-            )
-        })
-    };
-    (100 * 2 * 12 * 256 * LANES) as f32 / median((0..200).map(|_| timed(&mut batch))) / 1e6
+/// The millions of `units` that all threads together get through in a millisecond, if each does `work`.
+fn rate(units: usize, work: impl Fn() + Sync) -> f32 {
+    let each = rayon::broadcast(|_| units as f32 / median((0..15).map(|_| timed(&work))) / 1e6);
+    each.into_iter().sum()
 }
 
-fn copy_rate() -> f32 {
-    let (from, mut to) = (vec![1u8; 64 << 20], vec![2u8; 64 << 20]);
-    from.len() as f32 / median((0..9).map(|_| timed(|| black_box(&mut to).copy_from_slice(&from)))) / 1e6
+/// On matrices that fit the processor's nearest cache.
+fn product_rate<T: Term + Sync>() -> f32 {
+    const ROWS: usize = 10;
+    const TERMS: usize = 256;
+    const ROUNDS: usize = 5000;
+    let (left, right) =
+        (T::convert(vec![0.5; ROWS * TERMS], TERMS).0, Packed::<T>::new(Array2::ones((TERMS, LANES)).view(), &[]));
+    rate(ROUNDS * ROWS * TERMS * LANES, || {
+        let (left, mut result) = (Rows::dense(&left, left.len() / ROWS), [[0.0f32; LANES]; ROWS]);
+        (0..ROUNDS)
+            .for_each(|_| simd::product(left, right.panels(), Finish::Linear, Target::rows(black_box(&mut result), 1)));
+    })
+}
+
+/// From more memory than the caches hold. Each thread starts elsewhere.
+fn read_rate() -> f32 {
+    let values = vec![1.0f32; 64 << 20];
+    let share = values.len() / rayon::current_num_threads();
+    rate(size_of::<f32>() * share, || {
+        let own = &values[rayon::current_thread_index().unwrap_or(0) * share..][..share];
+        black_box(simd::dot(own, own));
+    })
 }
 
 /// Frames of one resting table that differ by the sensor's noise.

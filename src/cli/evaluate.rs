@@ -10,6 +10,7 @@ use super::print;
 use super::progress::Bar;
 use crate::config::Config;
 use crate::dataset::{self, Labels, Part};
+use crate::describe::Kind;
 use crate::evaluate::protocol::{self, Benchmark};
 use crate::evaluate::{self, Confusion, Report, percent};
 use crate::files;
@@ -26,13 +27,17 @@ enum Protocol {
     WashingtonCategory,
     /// Train on the five training batches, without augmentation, and test on the test batch
     Cifar10,
+    /// Train on 30 grey pictures of each class, and test on up to 50, ten times; the mean over classes
+    Caltech101,
+    /// Train on each of the ten folds of 1,000 grey pictures, and test on the 8,000
+    Stl10,
     /// Learn DATA from all, 1, 3 and 5 views, and with objects left out; score on --test
     Teaching,
 }
 
 #[derive(clap::Args)]
 pub struct Evaluate {
-    /// An annotated scene folder, an object folder, an image folder, or CIFAR-10's binary files
+    /// An annotated scene folder, an object folder, an image folder, or the binary files of CIFAR-10 or STL-10
     data: PathBuf,
     /// The model to score [default: the built-in one]; with `teaching`, the model to teach
     #[arg(long, value_name = "FILE", conflicts_with = "preset")]
@@ -73,6 +78,8 @@ impl Evaluate {
             Some(Protocol::WashingtonCategory) => {
                 self.benchmark(protocol::washington_category(&self.data, self.learning.seed)?)
             }
+            Some(Protocol::Caltech101) => self.benchmark(protocol::caltech101(&self.data, self.learning.seed)?),
+            Some(Protocol::Stl10) => self.benchmark(protocol::stl10(&self.data)?),
             Some(Protocol::Cifar10) => self.benchmark(protocol::cifar10(&self.data)?),
         }
     }
@@ -114,9 +121,15 @@ impl Evaluate {
             "this protocol trains its own model, on labels of its own choice"
         );
         let mut options = self.learning.options(benchmark.labels, true);
-        options.settings.vary &= self.protocol != Some(Protocol::Cifar10);
-        let (splits, mut report) =
-            (benchmark.splits.take(self.splits.map_or(usize::MAX, Into::into)), Report::default());
+        options.settings.vary &=
+            matches!(self.protocol, Some(Protocol::WashingtonInstance | Protocol::WashingtonCategory));
+        if matches!(self.protocol, Some(Protocol::Caltech101 | Protocol::Stl10)) {
+            options.settings.descriptors.retain(|part| part.kind != Kind::ColorRica);
+        }
+        let (splits, mut report) = (
+            benchmark.splits.take(self.splits.map_or(usize::MAX, Into::into)),
+            Report { by_class: benchmark.by_class, ..Report::default() },
+        );
         let count = splits.len();
         for (number, split) in (1..).zip(splits) {
             tracing::info!(
@@ -138,14 +151,14 @@ impl Evaluate {
             );
         }
         print::line(&format!(
-            "\n{:<20} {:>10}  accuracy, % ({count} split{})",
+            "\n{:<24} {:>10}  accuracy, % ({count} split{})",
             "descriptor",
             "dimensions",
             if count == 1 { "" } else { "s" }
         ))?;
         report.rows.iter().try_for_each(|row| {
             let spread = row.deviation().map_or(String::new(), |deviation| format!(" ± {deviation:.1}"));
-            print::line(&format!("{:<20} {:>10}  {:.1}{spread}", row.name, row.dimensions, row.mean()))
+            print::line(&format!("{:<24} {:>10}  {:.1}{spread}", row.name, row.dimensions, row.mean()))
         })
     }
 

@@ -89,3 +89,14 @@ impl ListenFlags {
         overriding!(config, self, listen, token_file, tls_certificate, tls_key)
     }
 }
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "ROS 2")]
+pub struct BagFlags {
+    /// Also write the results to this new MCAP file, as vision_msgs
+    #[arg(long, value_name = "FILE")]
+    pub mcap: Option<PathBuf>,
+    /// ROS's name for the frame that positions are in [default: camera_color_optical_frame, or base_link]
+    #[arg(long, value_name = "NAME", requires = "mcap")]
+    pub frame_id: Option<String>,
+}

@@ -13,8 +13,14 @@ pub struct LearningFlags {
     /// Only these descriptors, separated by commas [default: the preset's]
     #[arg(long, value_enum, value_delimiter = ',', value_name = "NAMES")]
     descriptors: Vec<Kind>,
-    /// Layers of kernel descriptors, the first included
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=4))]
+    /// These descriptors as well, such as `rica,depth-rica` with the `fast` preset
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "NAMES")]
+    with: Vec<Kind>,
+    /// The weight of the learned features' patch-to-class term; 0 gives plain RICA [default: 10]
+    #[arg(long, value_name = "ETA")]
+    discrimination: Option<f32>,
+    /// Layers, the first included: 2 to 4 of kernel descriptors, and 1 or 2 of learned features
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=4))]
     layers: u8,
     /// Choose kernel widths and C by cross-validation [default: for `paper`, and in the published protocols]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
@@ -29,18 +35,14 @@ impl LearningFlags {
     pub fn options(&self, labels: Labels, in_benchmark: bool) -> Options {
         let mut settings = self.preset.unwrap_or_default().settings();
         settings.layers = self.layers.into();
-        if !self.descriptors.is_empty() {
-            let part = |kind| {
-                settings
-                    .descriptors
-                    .iter()
-                    .copied()
-                    .find(|part| part.kind == kind)
-                    .unwrap_or(Part { kind, ..settings.descriptors[0] })
-            };
-            let kinds = <Kind as clap::ValueEnum>::value_variants().iter().copied();
-            settings.descriptors = kinds.filter(|kind| self.descriptors.contains(kind)).map(part).collect();
-        }
+        settings.learned.discrimination = self.discrimination.unwrap_or(settings.learned.discrimination);
+        let own = |kind: &Kind| settings.descriptors.iter().find(|part| part.kind == *kind).copied();
+        let is_chosen = |kind: &&Kind| {
+            self.with.contains(kind)
+                || if self.descriptors.is_empty() { own(kind).is_some() } else { self.descriptors.contains(kind) }
+        };
+        let part = |kind: &Kind| own(kind).unwrap_or(Part { kind: *kind, ..settings.descriptors[0] });
+        settings.descriptors = <Kind as clap::ValueEnum>::value_variants().iter().filter(is_chosen).map(part).collect();
         Options {
             settings,
             labels,

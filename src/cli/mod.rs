@@ -7,6 +7,7 @@ mod evaluate;
 mod fit_base;
 mod flags;
 mod learning;
+mod manual;
 mod print;
 mod progress;
 mod record;
@@ -55,6 +56,10 @@ enum Command {
     FitBase(fit_base::FitBase),
     /// Time each stage on this machine
     Bench(bench::Bench),
+    /// Write the man pages
+    Manual(manual::Manual),
+    /// Print a shell's completions
+    Completions(manual::Completions),
 }
 
 pub fn main() -> ExitCode {
@@ -97,6 +102,8 @@ fn run(command: Command) -> Result<()> {
         Command::Doctor(doctor) => doctor.run(),
         Command::FitBase(fit) => fit.run(),
         Command::Bench(bench) => bench.run(),
+        Command::Manual(manual) => manual.run(),
+        Command::Completions(completions) => completions.run(),
     }
 }
 

@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::flags::{RecognitionFlags, SourceFlags};
+use super::flags::{BagFlags, RecognitionFlags, SourceFlags};
 use super::print;
+use crate::bag::{Bag, Record};
 use crate::dataset::lessons::is_state_directory;
 use crate::files::{self, InFile};
 use crate::grpc::{Context, detection_frame, proto};
@@ -35,6 +36,8 @@ pub struct Replay {
     source_flags: SourceFlags,
     #[command(flatten)]
     recognition: RecognitionFlags,
+    #[command(flatten)]
+    bag: BagFlags,
 }
 
 impl Replay {
@@ -67,7 +70,9 @@ impl Replay {
         let selection = proto::Selection { masks: self.masks, ..Default::default() };
 
         let (start, mut sequence) = (Instant::now(), 0);
-        for frame in Source::from(self.path).open(&options)?.take(self.frames.unwrap_or(usize::MAX)) {
+        let frames = Source::from(self.path).open(&options)?.take(self.frames.unwrap_or(usize::MAX));
+        let mut bag = self.bag.mcap.as_deref().map(Bag::create).transpose()?;
+        for frame in frames {
             let frame = frame?;
             sequence += 1;
             let observation = pipeline.process(&frame, &model);
@@ -79,6 +84,9 @@ impl Replay {
                 ),
                 self.json,
             )?;
+            if let Some(bag) = &mut bag {
+                bag.write(&Record::new(&frame, &observation, sequence, self.bag.frame_id.as_deref()))?;
+            }
             if let Some(folder) = &self.draw {
                 let path = folder.join(if frame.name.is_empty() {
                     format!("{sequence:06}.png")
@@ -89,6 +97,7 @@ impl Replay {
                 std::fs::write(&path, encode_png(&picture)).in_file(&path)?;
             }
         }
+        bag.map(Bag::finish).transpose()?;
         tracing::info!(
             "{sequence} frames, {:.1} a second with reading and decoding",
             sequence as f64 / start.elapsed().as_secs_f64()

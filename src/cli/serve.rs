@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::flags::{ListenFlags, RecognitionFlags, SourceFlags, overriding};
+use super::flags::{BagFlags, ListenFlags, RecognitionFlags, SourceFlags, overriding};
 use super::print;
+use crate::bag::{Bag, Record};
 use crate::config::Config;
 use crate::daemon::{self, Listener, Signals};
 use crate::dataset::simulated;
-use crate::engine::{Engine, Setup};
+use crate::engine::{Engine, Observer, Setup, Snapshot};
 use crate::knowledge::{Knowledge, Memory};
 use crate::model::Model;
 use crate::source::Source;
@@ -29,6 +30,8 @@ pub struct Serve {
     recognition: RecognitionFlags,
     #[command(flatten)]
     network: ListenFlags,
+    #[command(flatten)]
+    bag: BagFlags,
 }
 
 impl Serve {
@@ -41,19 +44,28 @@ impl Serve {
             .clone()
             .context("give a source: --source kinect, realsense, push, or the path of a recording")?
             .into();
+        let (options, listener) = (config.source_options()?, Listener::bind(&config)?);
+        let (queue, writing) = self.bag.mcap.as_deref().map(Bag::create).transpose()?.map(Bag::in_background).unzip();
+        let observer = queue.map(|queue| -> Observer {
+            Box::new(move |seen: &Snapshot| {
+                queue.offer(Record::new(&seen.frame, &seen.observation, seen.sequence, self.bag.frame_id.as_deref()))
+            })
+        });
         let setup = Setup {
             source,
-            options: config.source_options()?,
+            options,
             repeat: config.repeat.unwrap_or(false),
             pipeline: config.pipeline_options(),
+            observer,
         };
-        let listener = Listener::bind(&config)?;
-        super::block_on(async {
+        let served = super::block_on(async {
             let own = config.clone();
             let start = move || Ok(Engine::start(setup, Knowledge::new(own.load_model()?, memory(&own)?)?)?);
             let Some((signals, engine)) = Signals::after(start).await? else { return Ok(()) };
             daemon::run(listener, engine, signals, Some(config)).await
-        })
+        });
+        let saved = writing.map_or(Ok(()), |writing| writing.finish());
+        served.and(saved.map_err(Into::into))
     }
 }
 
@@ -95,6 +107,7 @@ impl Demo {
                 options: Default::default(),
                 repeat: false,
                 pipeline: Default::default(),
+                observer: None,
             };
             Ok(Engine::start(setup, knowledge)?)
         };

@@ -14,7 +14,7 @@ use crate::train;
 
 #[derive(clap::Args)]
 pub struct Train {
-    /// Annotated scene folders, object folders, image folders, CIFAR-10's files, state directories, or `simulator`
+    /// Annotated scene folders, object folders, image folders, the files of CIFAR-10 or STL-10, state directories, or `simulator`
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// The model file to write
@@ -26,6 +26,9 @@ pub struct Train {
     /// Learn the label OLD as NEW; may be repeated
     #[arg(long, value_name = "OLD=NEW", value_parser = renaming)]
     rename: Vec<(Label, Label)>,
+    /// Write the learned features' first-layer filters as a PNG picture
+    #[arg(long, value_name = "FILE")]
+    filters: Option<PathBuf>,
     /// Learn words but no labels: a model that knows only what it is taught
     #[arg(long)]
     blank: bool,
@@ -42,7 +45,13 @@ impl Train {
     pub fn run(self) -> Result<()> {
         let start = Instant::now();
         // Before the work, not after it.
-        files::list(files::parent(&self.out))?;
+        self.filters.iter().chain([&self.out]).try_for_each(|path| files::list(files::parent(path)).map(drop))?;
+        let options = self.learning.options(self.labels, false);
+        let has_filters = options.settings.descriptors.iter().any(|part| part.kind.has_filters());
+        anyhow::ensure!(
+            self.filters.is_none() || has_filters,
+            "--filters needs learned features, such as --preset rica"
+        );
         let mut samples: Vec<Sample> = Vec::new();
         for folder in &self.data {
             samples.extend(if folder.as_os_str() == "simulator" {
@@ -60,10 +69,12 @@ impl Train {
             anyhow::ensure!(!named.is_empty(), "--rename: the data has no label {:?}", old.as_str());
             named.iter_mut().for_each(|label| label.clone_from(new));
         }
-        let options = self.learning.options(self.labels, false);
         let model =
             if self.blank { train::blank(&samples, &options)? } else { train::train(&samples, &options, &Bar::new())? };
         model.save(&self.out)?;
+        if let Some((path, picture)) = self.filters.as_ref().zip(model.describer.filters()) {
+            files::write_atomically(path, &crate::image::file::encode_png(&picture))?;
+        }
         let (labels, seconds) = (model.classifier.labels().count(), start.elapsed().as_secs_f32());
         super::print::line(&format!(
             "learned {labels} labels from {} views in {seconds:.1} s; wrote {} (model {})",

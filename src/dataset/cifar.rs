@@ -27,7 +27,7 @@ pub(super) fn read(folder: &Path, part: Part) -> Result<Vec<Sample>, FileError> 
     };
     let mut samples = Vec::new();
     for name in names {
-        files::read(&files::find(folder, &name).unwrap_or_else(|| folder.join(name)), |bytes| {
+        files::read(&files::expect(folder, &name), |bytes| {
             let (records, []) = bytes.as_chunks::<RECORD>() else {
                 return Err("the file is truncated, or is not a CIFAR-10 batch");
             };

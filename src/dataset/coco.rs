@@ -15,25 +15,36 @@ struct File {
     categories: Vec<Category>,
 }
 
+/// Tools write the same id as `17`, `17.0` or `"17"`.
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+#[serde(from = "serde_json::Value")]
+struct Id(String);
+
+impl From<serde_json::Value> for Id {
+    fn from(value: serde_json::Value) -> Self {
+        Self(value.as_str().map_or_else(|| value.to_string().trim_end_matches(".0").into(), Into::into))
+    }
+}
+
 #[derive(Deserialize)]
 struct Picture {
-    id: i64,
+    id: Id,
     file_name: String,
-    width: Option<usize>,
-    height: Option<usize>,
+    width: Option<f32>,
+    height: Option<f32>,
 }
 
 #[derive(Deserialize)]
 struct Category {
-    id: i64,
+    id: Id,
     name: String,
     supercategory: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Entry {
-    image_id: i64,
-    category_id: i64,
+    image_id: Id,
+    category_id: Id,
     segmentation: Option<Segmentation>,
     bbox: Option<Vec<f32>>,
 }
@@ -82,9 +93,9 @@ pub fn read(path: &Path) -> Result<Vec<Annotated>, FileError> {
 
 fn parse(text: &str) -> Result<Vec<Annotated>, String> {
     let file: File = serde_json::from_str(text).map_err(|cause| format!("not a COCO annotation file: {cause}"))?;
-    let categories: HashMap<i64, &Category> = file.categories.iter().map(|category| (category.id, category)).collect();
-    let positions: HashMap<i64, usize> =
-        file.images.iter().enumerate().map(|(position, picture)| (picture.id, position)).collect();
+    let categories: HashMap<&Id, &Category> = file.categories.iter().map(|category| (&category.id, category)).collect();
+    let positions: HashMap<&Id, usize> =
+        file.images.iter().enumerate().map(|(position, picture)| (&picture.id, position)).collect();
     if categories.len() < file.categories.len() || positions.len() < file.images.len() {
         return Err("two images or two categories have the same id".into());
     }
@@ -92,15 +103,19 @@ fn parse(text: &str) -> Result<Vec<Annotated>, String> {
     let mut pictures: Vec<Annotated> = file
         .images
         .iter()
-        .map(|picture| Annotated { name: stem(picture), size: picture.width.zip(picture.height), objects: Vec::new() })
+        .map(|picture| Annotated {
+            name: stem(picture),
+            size: picture.width.zip(picture.height).map(|(width, height)| (width as usize, height as usize)),
+            objects: Vec::new(),
+        })
         .collect();
     for entry in file.annotations {
         let category = categories
             .get(&entry.category_id)
-            .ok_or(format!("an annotation has category_id {}, which is not listed", entry.category_id))?;
+            .ok_or(format!("an annotation has category_id {}, which is not listed", entry.category_id.0))?;
         let position = positions
             .get(&entry.image_id)
-            .ok_or(format!("an annotation has image_id {}, which is not listed", entry.image_id))?;
+            .ok_or(format!("an annotation has image_id {}, which is not listed", entry.image_id.0))?;
         pictures[*position].objects.push(Annotation {
             instance: category.name.clone(),
             category: category

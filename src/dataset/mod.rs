@@ -4,16 +4,19 @@ mod cifar;
 pub mod coco;
 pub mod lessons;
 mod objects;
+mod photographs;
 mod scenes;
 pub mod simulated;
+mod stl;
 mod taught;
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::files::{self, FileError, InFile};
-use crate::image::file::decode_color;
+use crate::image::file::{decode_photograph, grey_square};
 use crate::model::{Label, Lesson};
 use crate::view::View;
 
@@ -30,9 +33,11 @@ pub enum Labels {
 /// A view, or where to read it: large sets do not fit in memory.
 #[derive(Clone)]
 enum Origin {
-    Loaded(Box<View>),
+    Loaded(Arc<View>),
     Photograph(PathBuf),
     Crop(objects::Crop),
+    /// A photograph, turned grey and resized to a square with this side.
+    Grey(Box<Sample>, usize),
 }
 
 #[derive(Clone)]
@@ -46,7 +51,12 @@ pub struct Sample {
 
 impl Sample {
     pub fn new(view: View, label: Label, group: usize) -> Self {
-        Self { instance: label.clone(), category: label, group, origin: Origin::Loaded(Box::new(view)) }
+        Self { instance: label.clone(), category: label, group, origin: Origin::Loaded(Arc::new(view)) }
+    }
+
+    /// The same photograph in grey, and resized to a square.
+    pub fn in_grey(self, side: usize) -> Self {
+        Self { origin: Origin::Grey(Box::new(self.clone()), side), ..self }
     }
 
     pub fn label(&self, labels: Labels) -> &Label {
@@ -60,7 +70,7 @@ impl Sample {
     pub fn pictures(&self) -> usize {
         match &self.origin {
             Origin::Loaded(view) => usize::from(view.color.is_some()) + usize::from(view.depth.is_some()),
-            Origin::Photograph(_) => 1,
+            Origin::Photograph(_) | Origin::Grey(..) => 1,
             Origin::Crop(crop) => crop.color.iter().chain(&crop.depth).count(),
         }
     }
@@ -79,6 +89,10 @@ impl Sample {
                     .hash(hasher);
             }
             Origin::Photograph(path) => vec![path],
+            Origin::Grey(sample, side) => {
+                side.hash(hasher);
+                return sample.fingerprint(hasher);
+            }
             Origin::Crop(crop) => {
                 format!("{:?}", crop.intrinsics).hash(hasher);
                 [&crop.color, &crop.depth, &crop.mask, &crop.location].into_iter().flatten().collect()
@@ -93,9 +107,16 @@ impl Sample {
         Ok(match &self.origin {
             Origin::Loaded(view) => Cow::Borrowed(view),
             Origin::Photograph(path) => Cow::Owned(
-                View::photograph(files::read(path, decode_color)?).ok_or("the picture is empty").in_file(path)?,
+                View::photograph(files::read(path, decode_photograph)?).ok_or("the picture is empty").in_file(path)?,
             ),
             Origin::Crop(crop) => Cow::Owned(crop.read()?),
+            Origin::Grey(sample, side) => {
+                let view = sample.view()?;
+                view.color
+                    .as_ref()
+                    .and_then(|color| View::photograph(grey_square(color, *side)))
+                    .map_or(view, Cow::Owned)
+            }
         })
     }
 }
@@ -107,27 +128,40 @@ pub enum Part {
     Testing,
 }
 
-/// Reads a scene folder with annotations, an object folder, an image folder, CIFAR-10's binary
-/// files, or a state directory.
+impl Part {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Training => "train",
+            Self::Testing => "test",
+        }
+    }
+}
+
+/// Reads a scene folder with annotations, an object folder, an image folder, the binary files
+/// of CIFAR-10 or STL-10, or a state directory.
 pub fn read(folder: &Path, part: Part) -> Result<Vec<Sample>, FileError> {
     files::list(folder)?;
     let samples = if let Some(batches) = cifar::find(folder) {
         cifar::read(&batches, part)?
+    } else if let Some(binary) = stl::find(folder) {
+        stl::read(&binary, part)?
+    } else if let Some(own) = photographs::part_of(folder, part) {
+        read(&own, part)?
     } else if files::find(folder, "color").is_some() && files::find(folder, "depth").is_some() {
         scenes::read(folder)?
     } else if lessons::is_state_directory(folder) {
         taught::read(folder)?
     } else {
         let objects = objects::read(folder)?;
-        if objects.is_empty() { photographs(folder)? } else { objects }
+        if objects.is_empty() { photographs::read(folder)? } else { objects }
     };
-    let expected = "no labelled views: expected a scene folder with annotations.json, CATEGORY/INSTANCE/NAME_crop.png, CLASS/NAME.jpg, CIFAR-10's binary files, or a state directory";
+    let expected = "no labelled views: expected a scene folder with annotations.json, CATEGORY/INSTANCE/NAME_crop.png, CLASS/NAME.jpg, the binary files of CIFAR-10 or STL-10, or a state directory";
     if samples.is_empty() { Err(FileError::new(folder, expected)) } else { Ok(samples) }
 }
 
 /// Whether [`read`] gives different samples for training and for testing.
 pub fn is_divided(folder: &Path) -> bool {
-    cifar::find(folder).is_some()
+    cifar::find(folder).or_else(|| stl::find(folder)).or_else(|| photographs::part_of(folder, Part::Training)).is_some()
 }
 
 /// One lesson for each label, in the order of the labels.
@@ -145,19 +179,4 @@ fn subfolders(folder: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>, Fi
 
 fn label_of(folder: &Path) -> Result<Label, FileError> {
     Label::new(&files::name(folder)).in_file(folder)
-}
-
-fn photographs(folder: &Path) -> Result<Vec<Sample>, FileError> {
-    let mut samples = Vec::new();
-    for class in subfolders(folder)? {
-        let label = label_of(&class)?;
-        let sample = |(group, path)| Sample {
-            instance: label.clone(),
-            category: label.clone(),
-            group,
-            origin: Origin::Photograph(path),
-        };
-        samples.extend(files::pictures(&class)?.into_iter().enumerate().map(sample));
-    }
-    Ok(samples)
 }

@@ -17,7 +17,7 @@ use crate::view::View;
 const FRAMES_PER_GROUP: usize = 3;
 
 pub(super) fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
-    let path = files::find(folder, "annotations.json").unwrap_or_else(|| folder.join("annotations.json"));
+    let path = files::expect(folder, "annotations.json");
     let (mut pictures, scenes) = (coco::read(&path)?, SceneFolder::open(folder)?);
     pictures.retain(|picture| !picture.objects.is_empty());
     pictures.sort_by(|a, b| natord::compare(&a.name, &b.name));
@@ -44,14 +44,14 @@ pub(super) fn read(folder: &Path) -> Result<Vec<Sample>, FileError> {
                 ),
                 None => None,
             };
-            let [instance, category] =
-                [&annotation.instance, &annotation.category].map(|name| Label::new(name).in_file(&path));
+            let [instance, category] = [&annotation.instance, &annotation.category]
+                .map(|name| Label::new(name).map_err(|cause| fail(&format!("the category {name:?}: {cause}"))));
             let (instance, category) = (instance?, category?);
             samples.extend(mask.map(|mask| Sample {
                 instance,
                 category,
                 group: index / FRAMES_PER_GROUP,
-                origin: Origin::Loaded(Box::new(View::cut(&frame, &mask, true))),
+                origin: Origin::Loaded(View::cut(&frame, &mask, true).into()),
             }));
         }
         Ok(samples)

@@ -99,11 +99,8 @@ impl Pixels {
             Kind::DepthShape => self.read_windows(&canvas.relief, binary_pattern),
             Kind::Color => {
                 self.weights.pixels_mut().copy_from_slice(canvas.cover.pixels());
-                for (channel, codes) in self.codes.iter_mut().enumerate() {
-                    codes
-                        .iter_mut()
-                        .zip(canvas.color.pixels())
-                        .for_each(|(code, color)| *code = low_byte(255.0 * color[channel]));
+                for (codes, channel) in self.codes.iter_mut().zip(&canvas.color) {
+                    codes.iter_mut().zip(channel.pixels()).for_each(|(code, value)| *code = low_byte(255.0 * value));
                 }
             }
             _ => {

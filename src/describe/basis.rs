@@ -31,7 +31,12 @@ pub(super) struct Components {
 
 impl Components {
     pub fn of(basis: ArrayView2<f32>, gamma: f32) -> Self {
-        let (gram, size) = (kernel(basis, basis, gamma), basis.nrows());
+        Self::of_matrix(kernel(basis, basis, gamma).view())
+    }
+
+    /// Of any positive semi-definite matrix.
+    pub fn of_matrix(gram: ArrayView2<f32>) -> Self {
+        let size = gram.nrows();
         let eigen = DMatrix::from_fn(size, size, |row, column| f64::from(gram[[row, column]])).symmetric_eigen();
         let mut order: Vec<usize> = (0..size).collect();
         order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));

@@ -4,6 +4,7 @@ use nalgebra::{Matrix2, Rotation2};
 use rand::RngExt;
 
 use super::Settings;
+use super::resample::Resampler;
 use crate::geometry::{Vec2, Vec3};
 use crate::image::{Image, Mask};
 use crate::view::View;
@@ -14,8 +15,8 @@ const LONG: f32 = 1.6;
 /// Longer objects are widened to this aspect, so that a pen is more than one patch across.
 const MAX_ASPECT: f32 = 3.0;
 
-/// The longest side of a canvas that keeps its view's size.
-const MAX_SIDE: f32 = 300.0;
+/// The longest side of a canvas.
+pub(super) const MAX_SIDE: usize = 300;
 
 /// Relief is drawn with this many grey levels, of 1, to the metre, within this range of the
 /// object's median depth; the ground is this far behind it.
@@ -69,8 +70,8 @@ impl Variation {
 pub(super) struct Canvas {
     /// How much of each pixel the object covers.
     pub cover: Image<f32>,
-    /// From 0 to 1. The colour is not blended with the ground; the grey is.
-    pub color: Image<[f32; 3]>,
+    /// Red, green and blue, from 0 to 1. They are not blended with the ground; the grey is.
+    pub color: [Image<f32>; 3],
     pub grey: Image<f32>,
     /// In metres, with holes filled; all 0 if the view has no depth.
     pub depth: Image<f32>,
@@ -79,6 +80,9 @@ pub(super) struct Canvas {
     /// The root of the mask's area over the focal length: times a depth, it is a size in metres.
     pub angular_size: f32,
     pub growth: f32,
+    /// The median depth of the view, or 0.
+    pub distance: f32,
+    resampler: Resampler,
 }
 
 /// The direction of a mask's longer axis after `warp`, if it is long.
@@ -116,9 +120,9 @@ fn framing(mask: &Mask, settings: &Settings, variation: &Variation) -> ((usize, 
                 2.0,
             )
         }
-        None => (span * (MAX_SIDE / span.max()).min(1.0), 0.0),
+        None => (span * (MAX_SIDE as f32 / span.max()).min(1.0), 0.0),
     };
-    let size = wanted.map(|side| side.round().max(settings.patch as f32));
+    let size = wanted.map(|side| side.round().clamp(settings.least_side() as f32, MAX_SIDE as f32));
     let scale = span.component_div(&size.map(|side| (side - 2.0 * padding).max(1.0)));
     let back = turned.try_inverse().unwrap_or_else(Matrix2::identity);
     let matrix = back * Matrix2::from_diagonal(&scale);
@@ -128,65 +132,38 @@ fn framing(mask: &Mask, settings: &Settings, variation: &Variation) -> ((usize, 
 impl Canvas {
     pub fn draw(&mut self, view: &View, settings: &Settings, variation: &Variation) {
         let ((width, height), matrix, origin) = framing(&view.mask, settings, variation);
-        for picture in [&mut self.cover, &mut self.grey, &mut self.depth, &mut self.relief] {
-            picture.reshape(width, height);
-        }
-        self.color.reshape(width, height);
+        let [red, green, blue] = &mut self.color;
+        let mut pictures = [&mut self.cover, red, green, blue, &mut self.depth, &mut self.grey, &mut self.relief];
+        pictures.iter_mut().for_each(|picture| picture.reshape(width, height));
         self.growth = variation.growth;
         self.angular_size =
             variation.growth * (view.mask.area() as f32 / (view.intrinsics.fx * view.intrinsics.fy)).sqrt();
-        let distance = view.distance().unwrap_or(0.0);
-        // When shrinking, four taps are spread over the canvas pixel; otherwise they interpolate.
-        let shrinks = matrix.determinant().abs() > 3.0;
-        let spread = [(-0.25, -0.25), (0.25, -0.25), (-0.25, 0.25), (0.25, 0.25)]
-            .map(|(x, y)| (matrix * Vec2::new(x, y)).add_scalar(0.5));
-        let (picture_width, picture_height) = view.size();
-        let slip = variation.slip.map(|pixels| pixels.round() as isize);
-        let light = variation.light / 255.0;
-
-        for (x, y) in crate::image::Region::whole((width, height)).pixels() {
-            // Shifted by a whole picture, so that a cast rounds down.
-            const SHIFT: i32 = 4096;
-            let at = (origin + matrix * Vec2::new(x as f32, y as f32)).add_scalar(SHIFT as f32);
-            let taps = if shrinks {
-                spread.map(|offset| ((at.x + offset.x) as i32, (at.y + offset.y) as i32, 0.25))
-            } else {
-                let (left, top) = (at.x as i32, at.y as i32);
-                let (u, v) = (at.x - left as f32, at.y - top as f32);
-                [
-                    (left, top, (1.0 - u) * (1.0 - v)),
-                    (left + 1, top, u * (1.0 - v)),
-                    (left, top + 1, (1.0 - u) * v),
-                    (left + 1, top + 1, u * v),
-                ]
-            };
-            let (mut cover, mut color, mut known, mut depth) = (0.0, Vec3::zeros(), 0.0, 0.0);
-            for (x, y, weight) in taps {
-                let (x, y) = ((x - SHIFT) as usize, (y - SHIFT) as usize);
-                if x < picture_width
-                    && y < picture_height
-                    && view.mask.contains(x.wrapping_add_signed(slip.x), y.wrapping_add_signed(slip.y))
-                {
-                    cover += weight;
-                    if let Some(picture) = &view.color {
-                        color += Vec3::from(picture[(x, y)].map(f32::from)) * weight;
+        self.distance = view.distance().unwrap_or(0.0);
+        let (distance, light, count) = (self.distance, variation.light / 255.0, width * height);
+        let sums = self.resampler.run(view, (width, height), matrix, origin, variation.slip);
+        let [cover, red, green, blue, depth, grey, relief] = pictures.map(|picture| &mut picture.pixels_mut()[..count]);
+        crate::simd::vectorized(
+            #[inline(always)]
+            || {
+                cover.copy_from_slice(&sums.cover);
+                for ((channel, sums), &light) in [&mut *red, green, blue].into_iter().zip(&sums.color).zip(&light) {
+                    for ((value, sum), cover) in channel.iter_mut().zip(sums).zip(&*cover) {
+                        *value = (sum * light / cover.max(1e-6)).min(1.0);
                     }
-                    let z = view.depth.as_ref().map_or(0.0, |picture| picture[(x, y)]);
-                    known += if z > 0.0 { weight } else { 0.0 };
-                    depth += z * weight;
                 }
-            }
-            let color = (color.component_mul(&light) / cover.max(1e-6)).inf(&Vec3::repeat(1.0));
-            let depth = if known > 1e-3 {
-                (depth / known).clamp(distance - RELIEF_RANGE, distance + RELIEF_RANGE)
-            } else {
-                distance
-            };
-            self.cover[(x, y)] = cover;
-            self.color[(x, y)] = color.into();
-            self.grey[(x, y)] = 0.5 + cover * (color.dot(&Vec3::new(0.299, 0.587, 0.114)) - 0.5);
-            self.depth[(x, y)] = depth;
-            self.relief[(x, y)] = RELIEF_GAIN * cover * (depth - distance - GROUND_DEPTH);
-        }
+                for ((((grey, cover), red), green), blue) in
+                    grey.iter_mut().zip(&*cover).zip(&*red).zip(&*green).zip(&*blue)
+                {
+                    *grey = 0.5 + cover * (0.299 * red + 0.587 * green + 0.114 * blue - 0.5);
+                }
+                for ((depth, sum), &known) in depth.iter_mut().zip(&sums.depth).zip(&sums.known) {
+                    let mean = (sum / known).max(distance - RELIEF_RANGE).min(distance + RELIEF_RANGE);
+                    *depth = if known > 1e-3 { mean } else { distance };
+                }
+                for ((relief, cover), depth) in relief.iter_mut().zip(&*cover).zip(&*depth) {
+                    *relief = RELIEF_GAIN * cover * (depth - distance - GROUND_DEPTH);
+                }
+            },
+        );
     }
 }

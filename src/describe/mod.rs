@@ -1,10 +1,12 @@
-//! Turns a view of an object into a feature vector, by the hierarchical kernel descriptors of
-//! Bo, Lai, Ren and Fox, "Object Recognition with Hierarchical Kernel Descriptors", CVPR 2011.
+//! Turns a view of an object into a feature vector: kernel descriptors, learned features, or both.
 
 mod attribute;
 mod basis;
 mod canvas;
+mod hierarchy;
 mod patches;
+mod resample;
+mod rica;
 mod selection;
 mod settings;
 mod summary;
@@ -16,20 +18,17 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis};
-use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 pub use canvas::Variation;
-pub use settings::{Kind, Part, Preset, Settings};
+pub use settings::{Kind, Learned, Part, Preset, Settings};
 
-use crate::random::seeded;
+use crate::image::Image;
 use crate::view::View;
 use crate::{simd, weights};
-use patches::{Map, PatchLayer};
-use words::WordLayer;
-
-/// Descriptors of the layer below that are clustered, for each word.
-const SAMPLES_PER_WORD: usize = 60;
+use hierarchy::Hierarchy;
+use patches::Map;
+use rica::Rica;
 
 /// Means and variances are taken over this many views.
 const MEAN_VIEWS: usize = 600;
@@ -48,98 +47,51 @@ thread_local! {
     static BUFFERS: RefCell<Buffers> = RefCell::default();
 }
 
-/// One attribute's layers.
-#[derive(Clone)]
-struct Hierarchy {
-    kind: Kind,
-    patches: PatchLayer,
-    layers: Vec<WordLayer>,
-}
-
-impl Hierarchy {
-    fn learn(part: &Part, settings: &Settings, views: &[&View], seed: u64) -> Self {
-        let kind = part.kind;
-        let mut hierarchy = Self { kind, patches: PatchLayer::new(kind, settings), layers: Vec::new() };
-        let per_view = (SAMPLES_PER_WORD * settings.words).div_ceil(views.len());
-        for layer in 2..=settings.layers {
-            let sample_of = |(index, view): (usize, &&View)| {
-                BUFFERS.with_borrow_mut(|buffers| {
-                    let (mut rng, mut sample) = (seeded(seed ^ (index as u64) << 20), Vec::new());
-                    // A few views have too few patches, so they are seen in several variations.
-                    for round in 0..per_view.div_ceil(30).min(16) {
-                        let variation = if settings.vary {
-                            Variation::nth(index % 2 + round, index as u64)
-                        } else {
-                            Variation::NONE
-                        };
-                        buffers.canvas.draw(view, settings, &variation);
-                        let map = hierarchy.apply(buffers);
-                        let descriptors: Vec<_> = map.descriptors().zip(&map.weights).collect();
-                        let chosen = (0..per_view.min(30)).filter_map(|_| {
-                            descriptors.choose_weighted(&mut rng, |(_, weight)| weight.sqrt() + 1e-6).ok()
-                        });
-                        chosen.for_each(|(descriptor, _)| sample.extend_from_slice(descriptor));
-                    }
-                    sample
-                })
-            };
-            let sample: Vec<f32> = views.par_iter().enumerate().flat_map_iter(sample_of).collect();
-            let sample =
-                Array2::from_shape_vec((sample.len() / hierarchy.dimensions(), hierarchy.dimensions()), sample)
-                    .expect("descriptors have one length");
-            hierarchy.layers.push(WordLayer::learn(
-                sample.view(),
-                part,
-                settings,
-                layer == settings.layers,
-                &mut seeded(seed),
-            ));
-        }
-        hierarchy
-    }
-
-    fn dimensions(&self) -> usize {
-        self.layers.last().map_or(self.patches.selection.len(), |layer| layer.selection.len())
-    }
-
-    /// The top layer's descriptors of the canvas in `buffers`.
-    fn apply<'a>(&self, buffers: &'a mut Buffers) -> &'a Map {
-        buffers.pixels.read(self.kind, &buffers.canvas);
-        self.patches.apply(&buffers.pixels, &mut buffers.patches, &mut buffers.map);
-        for layer in &self.layers {
-            layer.apply(&buffers.map, &mut buffers.words, &mut buffers.spare_map);
-            std::mem::swap(&mut buffers.map, &mut buffers.spare_map);
-        }
-        &buffers.map
-    }
+/// A view to learn from, and a number for its label.
+#[derive(Clone, Copy)]
+pub struct Labelled<'a> {
+    pub view: &'a View,
+    pub class: usize,
 }
 
 #[derive(Clone)]
 enum Descriptor {
     Hierarchy(Box<Hierarchy>),
+    Rica(Box<Rica>),
     Palette,
     Extent,
 }
 
 impl Descriptor {
-    fn new<E>(kind: Kind, hierarchy: impl FnOnce() -> Result<Hierarchy, E>) -> Result<Self, E> {
+    fn learn(part: &Part, settings: &Settings, views: &[Labelled], seed: u64) -> Self {
+        match part.kind {
+            Kind::Palette => Self::Palette,
+            Kind::Extent => Self::Extent,
+            kind if kind.has_filters() => Self::Rica(Rica::learn(kind, settings, views, seed).into()),
+            _ => Self::Hierarchy(Hierarchy::learn(part, settings, views, seed).into()),
+        }
+    }
+
+    fn read(kind: Kind, settings: &Settings, name: &str, file: &weights::Reader) -> Result<Self, weights::Error> {
         Ok(match kind {
             Kind::Palette => Self::Palette,
             Kind::Extent => Self::Extent,
-            _ => Self::Hierarchy(Box::new(hierarchy()?)),
+            kind if kind.has_filters() => Self::Rica(Rica::read(settings, name, file)?.into()),
+            kind => Self::Hierarchy(Hierarchy::read(kind, settings, name, file)?.into()),
         })
     }
 
-    fn dimensions(&self) -> usize {
+    fn dimensions(&self, settings: &Settings) -> usize {
         match self {
             Self::Hierarchy(hierarchy) => hierarchy.dimensions(),
+            Self::Rica(rica) => rica.dimensions(settings).iter().sum(),
             Self::Palette => summary::PALETTE,
             Self::Extent => summary::EXTENT,
         }
     }
 }
 
-/// Settings and words: all that is needed to describe a view. It knows nothing of labels.
+/// Settings and words: all that is needed to describe a view.
 #[derive(Clone)]
 pub struct Describer {
     settings: Settings,
@@ -152,38 +104,32 @@ pub struct Describer {
 
 impl Describer {
     /// Learns words from `views`, of which there is at least one.
-    pub fn learn(settings: Settings, views: &[&View], seed: u64) -> Self {
-        let learn = |part: &Part| {
-            Descriptor::new(part.kind, || {
-                Ok::<_, std::convert::Infallible>(Hierarchy::learn(part, &settings, views, seed))
-            })
-        };
-        let Ok(descriptors): Result<Vec<_>, _> = settings.descriptors.par_iter().map(learn).collect();
+    pub fn learn(settings: Settings, views: &[Labelled], seed: u64) -> Self {
+        let descriptors =
+            settings.descriptors.par_iter().map(|part| Descriptor::learn(part, &settings, views, seed)).collect();
         Self::centred(settings, descriptors, views)
     }
 
     /// The same words, with other kernel widths in the last layer.
-    pub fn with_widths(&self, parts: &[Part], views: &[&View]) -> Self {
+    pub fn with_widths(&self, parts: &[Part], views: &[Labelled]) -> Self {
         let (settings, mut descriptors) =
             (Settings { descriptors: parts.to_vec(), ..self.settings.clone() }, self.descriptors.clone());
         descriptors.par_iter_mut().zip(parts).for_each(|(descriptor, part)| {
-            if let Descriptor::Hierarchy(hierarchy) = descriptor
-                && let Some(last) = hierarchy.layers.last_mut()
-            {
-                *last = WordLayer::of_words(last.words.clone(), part, &settings, true);
+            if let Descriptor::Hierarchy(hierarchy) = descriptor {
+                hierarchy.set_widths(part, &settings);
             }
         });
         Self::centred(settings, descriptors, views)
     }
 
-    fn centred(settings: Settings, descriptors: Vec<Descriptor>, views: &[&View]) -> Self {
-        let dimensions: usize = descriptors.iter().map(Descriptor::dimensions).sum();
+    fn centred(settings: Settings, descriptors: Vec<Descriptor>, views: &[Labelled]) -> Self {
+        let dimensions: usize = descriptors.iter().map(|descriptor| descriptor.dimensions(&settings)).sum();
         let mut describer =
             Self { mean: Array1::zeros(dimensions), scales: Array1::ones(dimensions), settings, descriptors };
         let vectors: Vec<f32> = views
             .par_iter()
             .take(MEAN_VIEWS)
-            .flat_map_iter(|view| describer.describe(view, &Variation::NONE))
+            .flat_map_iter(|labelled| describer.describe(labelled.view, &Variation::NONE))
             .collect();
         let vectors =
             Array2::from_shape_vec((vectors.len() / dimensions, dimensions), vectors).expect("vectors have one length");
@@ -206,9 +152,29 @@ impl Describer {
     /// Where each descriptor lies in the joint vector.
     pub fn blocks(&self) -> impl Iterator<Item = (Kind, Range<usize>)> {
         self.settings.descriptors.iter().zip(&self.descriptors).scan(0, |end, (part, descriptor)| {
-            *end += descriptor.dimensions();
-            Some((part.kind, *end - descriptor.dimensions()..*end))
+            let start = std::mem::replace(end, *end + descriptor.dimensions(&self.settings));
+            Some((part.kind, start..*end))
         })
+    }
+
+    fn learned(&self) -> impl Iterator<Item = (Kind, &Rica)> {
+        self.settings.descriptors.iter().zip(&self.descriptors).filter_map(|(part, descriptor)| match descriptor {
+            Descriptor::Rica(rica) => Some((part.kind, &**rica)),
+            _ => None,
+        })
+    }
+
+    /// Of learned features with two layers, how many dimensions, at the start, come from the first alone.
+    pub fn first_layer(&self, kind: Kind) -> Option<usize> {
+        let [first, second] = self.learned().find(|(own, _)| *own == kind)?.1.dimensions(&self.settings);
+        (second > 0).then_some(first)
+    }
+
+    /// The first layer's filters of each kind of learned features, side by side, if there are any.
+    pub fn filters(&self) -> Option<Image<u8>> {
+        let squares: Vec<Image<u8>> = self.learned().map(|(_, rica)| rica.filters()).collect();
+        let side = squares.first()?.width();
+        Some(Image::from_fn(side * squares.len(), side, |x, y| squares[x / side][(x % side, y)]))
     }
 
     /// Where the palette lies in the joint vector; without one, all of the vector.
@@ -232,10 +198,12 @@ impl Describer {
                     Descriptor::Hierarchy(hierarchy) => {
                         block.copy_from_slice(&hierarchy.apply(buffers).values[..block.len()])
                     }
+                    Descriptor::Rica(rica) => rica.describe(kind, &buffers.canvas, &self.settings, block),
                     Descriptor::Palette => summary::palette(&buffers.canvas, block),
                     Descriptor::Extent => summary::extent(view, &buffers.canvas, block),
                 }
-                if self.settings.root {
+                // A bag of words has had its root taken.
+                if self.settings.root && !kind.has_filters() {
                     block.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value));
                 }
                 simd::normalize(block);
@@ -255,11 +223,10 @@ impl Describer {
     pub(crate) fn write(&self, file: &mut weights::Writer) {
         file.matrix("describer.standard".into(), ndarray::stack![Axis(0), self.mean, self.scales].view());
         for (index, descriptor) in self.descriptors.iter().enumerate() {
-            if let Descriptor::Hierarchy(hierarchy) = descriptor {
-                hierarchy.patches.write(&format!("describer.{index}.1"), file);
-                (2..)
-                    .zip(&hierarchy.layers)
-                    .for_each(|(number, layer)| layer.write(&format!("describer.{index}.{number}"), file));
+            match descriptor {
+                Descriptor::Hierarchy(hierarchy) => hierarchy.write(&format!("describer.{index}"), file),
+                Descriptor::Rica(rica) => rica.write(&format!("describer.{index}"), file),
+                Descriptor::Palette | Descriptor::Extent => {}
             }
         }
     }
@@ -268,30 +235,15 @@ impl Describer {
         if !settings.is_valid() {
             return Err(weights::Error::Invalid("its descriptor settings are out of range".into()));
         }
-        let hierarchy = |index: usize, kind: Kind| {
-            let mut hierarchy = Hierarchy {
-                kind,
-                patches: PatchLayer::read(kind, &settings, &format!("describer.{index}.1"), file)?,
-                layers: Vec::new(),
-            };
-            for number in 2..=settings.layers {
-                hierarchy.layers.push(WordLayer::read(
-                    hierarchy.dimensions(),
-                    number == settings.layers,
-                    &format!("describer.{index}.{number}"),
-                    file,
-                )?);
-            }
-            Ok(hierarchy)
-        };
-        let descriptors = settings
-            .descriptors
-            .iter()
-            .enumerate()
-            .map(|(index, part)| Descriptor::new(part.kind, || hierarchy(index, part.kind)));
-        let descriptors: Vec<Descriptor> = descriptors.collect::<Result<_, weights::Error>>()?;
-        let standard =
-            file.shaped("describer.standard", Some(2), Some(descriptors.iter().map(Descriptor::dimensions).sum()))?;
+        let read =
+            |(index, part): (usize, &Part)| Descriptor::read(part.kind, &settings, &format!("describer.{index}"), file);
+        let descriptors: Vec<Descriptor> =
+            settings.descriptors.iter().enumerate().map(read).collect::<Result<_, _>>()?;
+        let standard = file.shaped(
+            "describer.standard",
+            Some(2),
+            Some(descriptors.iter().map(|descriptor| descriptor.dimensions(&settings)).sum()),
+        )?;
         Ok(Self { settings, descriptors, mean: standard.row(0).to_owned(), scales: standard.row(1).to_owned() })
     }
 }

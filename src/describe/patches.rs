@@ -50,7 +50,7 @@ pub(super) struct Buffers {
     projected: Vec<Lanes>,
     across: Vec<Lanes>,
     pooled: Vec<Lanes>,
-    sums: Vec<[f32; 2]>,
+    sums: [Vec<f32>; 2],
     scales: Vec<f32>,
 }
 
@@ -58,8 +58,8 @@ pub(super) struct Buffers {
 #[derive(Clone)]
 struct Group {
     filters: usize,
-    /// A dimension, and its attribute lane and filters across and down.
-    outputs: Vec<(usize, [usize; 3])>,
+    /// A dimension, and its place among a patch's values by filter across, filter down and lane.
+    outputs: Vec<(usize, usize)>,
 }
 
 #[derive(Clone)]
@@ -100,10 +100,13 @@ impl PatchLayer {
         selection: Vec<[usize; 3]>,
     ) -> Self {
         let mut groups = vec![Group { filters: 1, outputs: Vec::new() }; table.ncols().div_ceil(LANES)];
-        for (dimension, &[component, across, down]) in selection.iter().enumerate() {
+        for &[component, across, down] in &selection {
             let group = &mut groups[component / LANES];
             group.filters = group.filters.max(across.max(down) + 1);
-            group.outputs.push((dimension, [component % LANES, across, down]));
+        }
+        for (dimension, &[component, across, down]) in selection.iter().enumerate() {
+            let group = &mut groups[component / LANES];
+            group.outputs.push((dimension, (across * group.filters + down) * LANES + component % LANES));
         }
         let (packed, filters) = (Packed::new(table.view(), &[]), filters.as_standard_layout().into_owned());
         Self {
@@ -136,33 +139,28 @@ impl PatchLayer {
         map.reshape(columns, rows, self.selection.len());
         self.weigh(pixels, buffers, map);
         let Buffers { projected, across, pooled, scales, .. } = buffers;
-        projected.resize(width * height, [0.0; LANES]);
-        across.resize(GRID * height, [0.0; LANES]);
-        pooled.resize(GRID * GRID * rows, [0.0; LANES]);
-
+        projected.resize(width, [0.0; LANES]);
+        across.resize(columns * GRID * height, [0.0; LANES]);
+        pooled.resize(columns * GRID * GRID, [0.0; LANES]);
         let tables = self.packed.panels().data.chunks_exact(self.table.nrows());
-        for (group, table) in self.groups.iter().zip(tables) {
-            project(pixels, table.as_chunks().0, projected);
+        for (group, table) in self.groups.iter().zip(tables).filter(|(group, _)| !group.outputs.is_empty()) {
+            let count = group.filters;
             let filters =
-                Rows::dense(&self.filters.as_slice().expect("the layout is standard")[..group.filters * patch], patch);
-            for column in 0..columns {
-                let strip = Panels { data: &projected[column * stride..], count: height, stride: width, bias: &[] };
-                simd::product(filters, strip, Finish::Linear, Target::rows(across, height));
-                for filter in 0..group.filters {
-                    let patches = Panels { data: &across[filter * height..], count: rows, stride, bias: &[] };
-                    simd::product(
-                        filters,
-                        patches,
-                        Finish::Linear,
-                        Target::rows(&mut pooled[filter * GRID * rows..], rows),
-                    );
-                }
-                for row in 0..rows {
-                    let index = row * columns + column;
-                    let descriptor = &mut map.values[index * (self.selection.len() + 1)..];
-                    for &(dimension, [lane, across, down]) in &group.outputs {
-                        descriptor[dimension] = pooled[(across * GRID + down) * rows + row][lane] * scales[index];
-                    }
+                Rows::dense(&self.filters.as_slice().expect("the layout is standard")[..count * patch], patch);
+            for y in 0..height {
+                project(pixels, y, table.as_chunks().0, projected);
+                let target = Target { data: &mut across[y..], row_stride: height, panel_stride: count * height };
+                simd::product(filters, Panels::new(projected, columns, stride), Finish::Linear, target);
+            }
+            let descriptors = map.values.chunks_exact_mut(columns * (self.selection.len() + 1));
+            for (row, (descriptors, scales)) in descriptors.zip(scales.chunks_exact(columns)).enumerate() {
+                let strips = Panels::new(&across[row * stride..], columns * count, height);
+                simd::product(filters, strips, Finish::Linear, Target::panels(pooled, count));
+                let patches =
+                    descriptors.chunks_exact_mut(self.selection.len() + 1).zip(pooled.chunks_exact(count * count));
+                for ((descriptor, pooled), &scale) in patches.zip(scales) {
+                    let pooled = pooled.as_flattened();
+                    group.outputs.iter().for_each(|&(dimension, place)| descriptor[dimension] = pooled[place] * scale);
                 }
             }
         }
@@ -171,39 +169,46 @@ impl PatchLayer {
 
     /// Each patch's mean weight, and the factor that normalises its pixels' weights.
     fn weigh(&self, pixels: &Pixels, buffers: &mut Buffers, map: &mut Map) {
-        let patch = self.filters.ncols();
+        let (patch, [sums, squares]) = (self.filters.ncols(), &mut buffers.sums);
         buffers.scales.clear();
-        for row in 0..map.rows {
-            buffers.sums.clear();
-            buffers.sums.resize(pixels.weights.width(), [0.0; 2]);
-            for y in row * self.stride..row * self.stride + patch {
-                buffers
-                    .sums
-                    .iter_mut()
-                    .zip(pixels.weights.row(y))
-                    .for_each(|(sums, weight)| *sums = [sums[0] + weight, sums[1] + weight * weight]);
+        for (row, weights) in map.weights.chunks_exact_mut(map.columns).enumerate() {
+            for columns in [&mut *sums, squares] {
+                columns.clear();
+                columns.resize(pixels.weights.width(), 0.0);
             }
-            for (column, window) in buffers.sums.windows(patch).step_by(self.stride).enumerate() {
-                let [sum, squares] =
-                    window.iter().fold([0.0; 2], |total, sums| [total[0] + sums[0], total[1] + sums[1]]);
-                map.weights[row * map.columns + column] = sum / (patch * patch) as f32;
-                buffers.scales.push((squares + self.epsilon).sqrt().recip());
+            for y in row * self.stride..row * self.stride + patch {
+                for ((sum, square), weight) in sums.iter_mut().zip(&mut *squares).zip(pixels.weights.row(y)) {
+                    (*sum, *square) = (*sum + weight, *square + weight * weight);
+                }
+            }
+            for (column, weight) in weights.iter_mut().enumerate() {
+                let total = |columns: &[f32]| columns[column * self.stride..][..patch].iter().sum::<f32>();
+                *weight = total(sums) / (patch * patch) as f32;
+                buffers.scales.push((total(squares) + self.epsilon).sqrt().recip());
             }
         }
     }
+
+    /// The same layer with only some of its dimensions.
+    pub fn with_dimensions(&self, kind: Kind, settings: &Settings, dimensions: &[usize]) -> Self {
+        let selection: Vec<_> = dimensions.iter().map(|&dimension| self.selection[dimension]).collect();
+        let table = self.table.slice(s![.., ..used(&selection, 0)]).to_owned();
+        Self::assemble(kind, settings, table, self.filters.clone(), selection)
+    }
 }
 
-/// Each pixel's weight times its attribute's components.
-fn project(pixels: &Pixels, tables: &[[Lanes; 256]], projected: &mut [Lanes]) {
+/// Along row `y`, each pixel's weight times its attribute's components.
+fn project(pixels: &Pixels, y: usize, tables: &[[Lanes; 256]], projected: &mut [Lanes]) {
+    let (weights, first) = (pixels.weights.row(y), y * projected.len());
     simd::vectorized(
         #[inline(always)]
         || {
-            for ((lanes, &code), &weight) in projected.iter_mut().zip(&pixels.codes[0]).zip(pixels.weights.pixels()) {
+            for ((lanes, &code), &weight) in projected.iter_mut().zip(&pixels.codes[0][first..]).zip(weights) {
                 let factors = tables[0][usize::from(code)];
                 *lanes = std::array::from_fn(|lane| factors[lane] * weight);
             }
             for (table, codes) in tables.iter().zip(&pixels.codes).skip(1) {
-                for (lanes, &code) in projected.iter_mut().zip(codes) {
+                for (lanes, &code) in projected.iter_mut().zip(&codes[first..]) {
                     let (before, factors) = (*lanes, table[usize::from(code)]);
                     *lanes = std::array::from_fn(|lane| before[lane] * factors[lane]);
                 }

@@ -19,6 +19,12 @@ pub enum Kind {
     Palette,
     /// The object's length, width and thickness in metres.
     Extent,
+    /// The learned features of Zuo and Wang, on grey.
+    Rica,
+    /// The same on colour.
+    ColorRica,
+    /// The same on depth.
+    DepthRica,
 }
 
 impl std::fmt::Display for Kind {
@@ -28,12 +34,16 @@ impl std::fmt::Display for Kind {
 }
 
 impl Kind {
-    pub fn has_layers(self) -> bool {
-        !matches!(self, Self::Palette | Self::Extent)
+    pub fn has_kernels(self) -> bool {
+        !self.has_filters() && !matches!(self, Self::Palette | Self::Extent)
+    }
+
+    pub fn has_filters(self) -> bool {
+        matches!(self, Self::Rica | Self::ColorRica | Self::DepthRica)
     }
 
     pub fn needs_color(self) -> bool {
-        matches!(self, Self::Gradient | Self::Color | Self::Shape | Self::Palette)
+        matches!(self, Self::Gradient | Self::Color | Self::Shape | Self::Palette | Self::Rica | Self::ColorRica)
     }
 }
 
@@ -48,6 +58,21 @@ pub struct Part {
     pub word_gamma: f32,
     /// γ_C, for patch positions from 0 to 1.
     pub position_gamma: f32,
+}
+
+/// The sizes of the learned features.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Learned {
+    /// η, the weight of the patch-to-class term; 0 gives plain RICA.
+    pub discrimination: f32,
+    /// The most patches that a layer is trained on.
+    pub patches: usize,
+    /// The picture is seen at this many scales, each half the last.
+    pub scales: usize,
+    /// Words in a bag, and levels of its pyramid.
+    pub words: usize,
+    pub levels: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +91,9 @@ pub struct Settings {
     /// The most kernel principal components of a pixel's attribute, and of a patch.
     pub pixel_dimensions: usize,
     pub patch_dimensions: usize,
-    /// How many layers there are, the first included.
+    /// Of those, only the ones that hold this share of the training patches' variance are kept.
+    pub patch_energy: f32,
+    /// How many layers there are, the first included. Learned features have at most two.
     pub layers: usize,
     /// K-means words in each later layer.
     pub words: usize,
@@ -79,6 +106,7 @@ pub struct Settings {
     pub root: bool,
     /// Each dimension of the joint vector is divided by its variance in training to this power.
     pub balance: f32,
+    pub learned: Learned,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -90,6 +118,8 @@ pub enum Preset {
     Paper,
     /// No colour anywhere, for dark rooms and for privacy
     DepthOnly,
+    /// The features of Zuo and Wang, learned from grey, colour and depth
+    Rica,
 }
 
 impl Preset {
@@ -119,6 +149,7 @@ impl Preset {
             pixel_gamma: 3.0,
             pixel_dimensions: 16,
             patch_dimensions: 40,
+            patch_energy: 1.0,
             layers: 2,
             words: 96,
             energy: 0.99,
@@ -126,6 +157,7 @@ impl Preset {
             whitening: 0.25,
             root: true,
             balance: 0.0,
+            learned: Learned { discrimination: 10.0, patches: 12_000, scales: 1, words: 160, levels: 2 },
         };
         match self {
             Self::Fast => fast,
@@ -142,12 +174,18 @@ impl Preset {
                 pixel_gamma: 10.0,
                 pixel_dimensions: 200,
                 patch_dimensions: 200,
+                patch_energy: 0.99,
                 words: 1000,
                 energy: 0.97,
                 dimensions: 25_000,
                 whitening: 0.5,
                 root: false,
                 balance: 0.25,
+                ..fast
+            },
+            Self::Rica => Settings {
+                descriptors: parts(&[(Rica, 1.0), (ColorRica, 1.0), (DepthRica, 0.6)], 1.5),
+                side: Some(50),
                 ..fast
             },
             Self::DepthOnly => Settings {
@@ -169,10 +207,24 @@ impl Settings {
         self.descriptors.iter().any(|part| part.kind.needs_color())
     }
 
+    fn has_filters(&self) -> bool {
+        self.descriptors.iter().any(|part| part.kind.has_filters())
+    }
+
+    /// The least side of a canvas.
+    pub(super) fn least_side(&self) -> usize {
+        self.patch.max(if self.has_filters() { super::rica::WINDOW } else { 0 })
+    }
+
     /// Drops the descriptors of a picture that `view` lacks. Where the whole picture is too small
-    /// for the patches, halves them and takes them densely, as the paper does on CIFAR-10.
+    /// for the patches, halves them and takes them densely, as the paper does on CIFAR-10. Learned
+    /// features take a photograph as it is, with the larger bags that it needs.
     pub fn suited_to(mut self, view: &View) -> Self {
         self.descriptors.retain(|part| view.has(part.kind.needs_color()));
+        if view.depth.is_none() && self.has_filters() {
+            (self.side, self.vary, self.balance) = (None, false, 0.25);
+            self.learned = Learned { patches: 40_000, scales: 2, words: 2048, levels: 3, ..self.learned };
+        }
         let (width, height) = view.size();
         if self.side.is_none() && view.depth.is_none() && width.max(height) <= 2 * self.patch {
             (self.patch, self.stride) = (self.patch / 2, (self.stride / 4).max(1));
@@ -192,6 +244,9 @@ impl Settings {
         let sizes = [self.pixel_dimensions, self.patch_dimensions, self.words, self.dimensions]
             .iter()
             .all(|size| (1..=50_000).contains(size));
-        parts && patches && sizes && (2..=4).contains(&self.layers)
+        let least_layers = 1 + usize::from(self.descriptors.iter().any(|part| part.kind.has_kernels()));
+        let learned = [self.learned.scales, self.learned.levels].iter().all(|count| (1..=4).contains(count))
+            && (0.0..=1e3).contains(&self.learned.discrimination);
+        parts && patches && sizes && learned && (least_layers..=4).contains(&self.layers)
     }
 }

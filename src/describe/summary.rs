@@ -5,7 +5,7 @@ use nalgebra::Matrix3;
 
 use super::canvas::Canvas;
 use crate::geometry::Vec3;
-use crate::simd::split;
+use crate::simd::{split, tent};
 use crate::view::View;
 
 /// Bins of hue, saturation and brightness.
@@ -26,26 +26,26 @@ pub(super) const EXTENT: usize = 3 * SIZES * SIZES;
 /// A histogram of the object's colours, each spread over its neighbouring bins.
 pub(super) fn palette(canvas: &Canvas, histogram: &mut [f32]) {
     histogram.fill(0.0);
-    for (&[red, green, blue], &cover) in
-        canvas.color.pixels().iter().zip(canvas.cover.pixels()).step_by(2).filter(|(_, cover)| **cover > 0.0)
-    {
+    let [red, green, blue] = canvas.color.each_ref().map(|channel| channel.pixels());
+    let bins = histogram.as_chunks_mut::<BRIGHTNESSES>().0;
+    for (pixel, &cover) in canvas.cover.pixels().iter().enumerate().step_by(2).filter(|(_, cover)| **cover > 0.0) {
+        let (red, green, blue) = (red[pixel], green[pixel], blue[pixel]);
         let (high, low) = (red.max(green).max(blue), red.min(green).min(blue));
         let chroma = high - low + 1e-6;
-        let sixths = if high == red {
-            6.0 + (green - blue) / chroma
+        let (start, lean) = if high == red {
+            (6.0, green - blue)
         } else if high == green {
-            2.0 + (blue - red) / chroma
+            (2.0, blue - red)
         } else {
-            4.0 + (red - green) / chroma
+            (4.0, red - green)
         };
         let saturation = chroma / (high + DARK) * (1.0 + DARK);
-        for (hue, a) in split(sixths * (HUES / 6) as f32, 2 * HUES) {
+        let brightness = tent::<BRIGHTNESSES>(high * (BRIGHTNESSES - 1) as f32);
+        for (hue, a) in split((start + lean / chroma) * (HUES / 6) as f32, 2 * HUES) {
             for (saturation, b) in split(saturation * (SATURATIONS - 1) as f32, SATURATIONS) {
                 // Grey has no hue.
-                let ring = (saturation * HUES + if saturation == 0 { 0 } else { hue % HUES }) * BRIGHTNESSES;
-                for (brightness, c) in split(high * (BRIGHTNESSES - 1) as f32, BRIGHTNESSES) {
-                    histogram[ring + brightness] += cover * a * b * c;
-                }
+                let bin = &mut bins[saturation * HUES + if saturation == 0 { 0 } else { hue % HUES }];
+                *bin = std::array::from_fn(|level| bin[level] + cover * a * b * brightness[level]);
             }
         }
     }
@@ -54,7 +54,7 @@ pub(super) fn palette(canvas: &Canvas, histogram: &mut [f32]) {
 /// Gaussian kernels on pairs of the object's spreads along its principal axes, and its area.
 pub(super) fn extent(view: &View, canvas: &Canvas, code: &mut [f32]) {
     code.fill(0.0);
-    let (Some(depth), Some(distance)) = (&view.depth, view.distance()) else { return };
+    let (Some(depth), distance @ 1e-6..) = (&view.depth, canvas.distance) else { return };
     // A pixel far from the rest in depth belongs to something else, whatever the mask says.
     let reach = 0.02 + canvas.angular_size * distance;
     let point = |(x, y): (usize, usize)| {

@@ -6,10 +6,11 @@ use ndarray::{Array1, Array2, ArrayView1, array};
 use super::attribute::AttributeKernel;
 use super::basis::{Components, GRID, kernel, kronecker, line};
 use super::canvas::Canvas;
+use super::patches::PatchLayer;
 use super::*;
 use crate::camera::Intrinsics;
 use crate::geometry::Vec2;
-use crate::image::{Image, Region};
+use crate::image::Region;
 use crate::sim::{Body, Paint, Scene, Sensor};
 
 const KINDS: [Kind; 6] =
@@ -18,6 +19,10 @@ const KINDS: [Kind; 6] =
 fn views() -> Vec<View> {
     let shot = Scene::demo(0.0).shoot(1);
     (2..9).map(|body| View::cut(&shot.frame, &shot.mask(body).unwrap(), true)).collect()
+}
+
+fn unlabelled(views: &[View]) -> Vec<Labelled<'_>> {
+    views.iter().map(|view| Labelled { view, class: 0 }).collect()
 }
 
 fn gaussian(gamma: f32, a: ArrayView1<f32>, b: ArrayView1<f32>) -> f32 {
@@ -42,7 +47,7 @@ fn attribute(kind: Kind, canvas: &Canvas, x: usize, y: usize) -> (Array1<f32>, f
             let window = Array1::from_iter((0..9).map(|i| at(i % 3 - 1, i / 3 - 1)));
             ([0, 1, 2, 3, 5, 6, 7, 8].iter().map(|&i| f32::from(window[i] >= window[4])).collect(), window.std(0.0))
         }
-        Kind::Color => (canvas.color[(x, y)].into_iter().collect(), canvas.cover[(x, y)]),
+        Kind::Color => (canvas.color.iter().map(|channel| channel[(x, y)]).collect(), canvas.cover[(x, y)]),
         _ => (array![(canvas.depth[(x, y)] * canvas.angular_size / 0.5).sqrt().min(1.0)], canvas.cover[(x, y)]),
     }
 }
@@ -141,12 +146,7 @@ fn the_second_layer_is_equation_10() {
     let (settings, views, mut buffers) =
         (Settings { words: 37, ..Preset::Fast.settings() }, views(), Buffers::default());
     for kind in KINDS {
-        let hierarchy = Hierarchy::learn(
-            &Part { kind, ..settings.descriptors[0] },
-            &settings,
-            &views.iter().collect::<Vec<_>>(),
-            0,
-        );
+        let hierarchy = Hierarchy::learn(&Part { kind, ..settings.descriptors[0] }, &settings, &unlabelled(&views), 0);
         buffers.canvas.draw(&views[5], &settings, &Variation::NONE);
         let fast = hierarchy.apply(&mut buffers).descriptors().next().unwrap().to_vec();
 
@@ -193,7 +193,7 @@ fn area_normalised_depth_follows_size_but_not_distance_or_resolution() {
             descriptors: vec![Part { kind: Kind::DepthSize, ..Preset::Fast.settings().descriptors[0] }],
             ..Preset::Fast.settings()
         },
-        &sizes.iter().collect::<Vec<_>>(),
+        &unlabelled(&sizes),
         0,
     );
     let cosine = |other: &View| {

@@ -4,15 +4,17 @@
 //! the result against the words' principal components.
 
 use std::f32::consts::LOG2_E;
+use std::sync::OnceLock;
 
 use ndarray::{Array2, ArrayView2, Axis, s};
 
-use super::basis::{Components, GRID, kronecker, line, squared_distances, used};
+use super::basis::{Components, GRID, kernel, kronecker, line, squared_distances, used};
+use super::canvas::MAX_SIDE;
 use super::patches::Map;
 use super::{Part, Settings, selection};
 use crate::geometry::quantile;
 use crate::random::Rng;
-use crate::simd::{self, Finish, LANES, Lanes, Packed, Panels, Rows, Target};
+use crate::simd::{self, Finish, LANES, Lanes, Packed, Pair, Panels, Rows, Target};
 use crate::weights::{self, rounded};
 
 /// ε_h, which keeps the patch weights of a blank picture small.
@@ -26,6 +28,7 @@ const KMEANS_ITERATIONS: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Buffers {
+    narrow: Vec<Pair>,
     similarities: Vec<Lanes>,
     positions: Vec<f32>,
     pooled: Vec<Lanes>,
@@ -43,13 +46,15 @@ pub(super) struct WordLayer {
     /// Each dimension's word component and its position components across and down.
     pub selection: Vec<[usize; 3]>,
     is_last: bool,
-    kernel: Packed,
-    packed_projection: Packed,
+    kernel: Packed<Pair>,
+    packed_projection: Packed<Pair>,
     /// The pairs of position components in use, most used first, and each dimension's pair.
     pairs: Vec<[usize; 2]>,
     pair_of: Vec<usize>,
     /// For each panel of word components, how many pairs it is needed with.
     pairs_needed: Vec<usize>,
+    /// [`Self::positions`] for each count.
+    positions: Vec<OnceLock<Array2<f32>>>,
 }
 
 impl WordLayer {
@@ -126,6 +131,7 @@ impl WordLayer {
             pairs,
             pair_of,
             pairs_needed,
+            positions: vec![OnceLock::new(); MAX_SIDE + 1],
         }
     }
 
@@ -147,31 +153,21 @@ impl WordLayer {
         Ok(Self::assemble(words, [gammas[[0, 0]], gammas[[0, 1]]], projection, position, selection, is_last))
     }
 
-    /// The position components at each of `count` evenly spaced places.
-    fn positions(&self, count: usize) -> Vec<[f32; GRID]> {
-        let components = |place: &f32| {
-            let kernel: [f32; GRID] = std::array::from_fn(|point| {
-                (-self.gammas[1] * (place - point as f32 / (GRID - 1) as f32).powi(2)).exp()
-            });
-            std::array::from_fn(|component| {
-                (0..GRID).map(|point| kernel[point] * self.position[[point, component]]).sum()
-            })
-        };
-        line(count).iter().map(components).collect()
+    /// A row for each position component: its value at each of `count` evenly spaced places.
+    fn positions(&self, count: usize) -> &[f32] {
+        let compute = || self.position.t().dot(&kernel(line(GRID).view(), line(count).view(), self.gammas[1]));
+        let standard = || compute().as_standard_layout().into_owned();
+        self.positions[count].get_or_init(standard).as_slice().expect("the layout is standard")
     }
 
     pub fn apply(&self, below: &Map, buffers: &mut Buffers, map: &mut Map) {
-        let Buffers { similarities, positions, pooled, projected } = buffers;
+        let Buffers { narrow, similarities, positions, pooled, projected } = buffers;
         let (count, words, projection) = (below.weights.len(), self.kernel.panels(), self.packed_projection.panels());
         similarities.resize(count * words.count, [0.0; LANES]);
         pooled.resize(self.pairs.len() * words.count, [0.0; LANES]);
         projected.resize(self.pairs.len() * projection.count, [0.0; LANES]);
-        simd::product(
-            Rows::dense(&below.values, below.width()),
-            words,
-            Finish::Exp2,
-            Target::panels(similarities, count),
-        );
+        let (descriptors, step) = simd::narrow(Rows::dense(&below.values, below.width()), narrow);
+        simd::product(descriptors, words.scaled(step), Finish::Exp2, Target::panels(similarities, count));
 
         let [width, height] =
             [below.columns, below.rows].map(|side| if self.is_last { side } else { side.min(WINDOW) });
@@ -185,23 +181,26 @@ impl WordLayer {
             // The window's descriptors lie within one run of those below; the rest of the run weighs nothing.
             let first = WINDOW_STRIDE * (window / map.columns * below.columns + window % map.columns);
             let run = (height - 1) * below.columns + width;
-            let members = || (0..height).flat_map(|y| (0..width).map(move |x| (x, y, y * below.columns + x)));
-            let weights = || members().map(|(.., index)| below.weights[first + index]);
-            let scale = (weights().map(|weight| weight * weight).sum::<f32>() + EPSILON).sqrt().recip();
-            map.weights[window] = weights().sum::<f32>() / (width * height) as f32;
+            let weights = || below.weights[first..][..run].chunks(below.columns).map(|row| &row[..width]);
+            let scale = (weights().flatten().map(|weight| weight * weight).sum::<f32>() + EPSILON).sqrt().recip();
+            map.weights[window] = weights().flatten().sum::<f32>() / (width * height) as f32;
             positions.clear();
             positions.resize(self.pairs.len() * run, 0.0);
-            for (row, &[i, j]) in positions.chunks_exact_mut(run).zip(&self.pairs) {
-                members().for_each(|(x, y, index)| {
-                    row[index] = scale * below.weights[first + index] * across[x][i] * down[y][j]
-                });
+            for (pair, &[i, j]) in positions.chunks_exact_mut(run).zip(&self.pairs) {
+                for ((row, weights), down) in pair.chunks_mut(below.columns).zip(weights()).zip(&down[j * height..]) {
+                    for ((value, weight), across) in row.iter_mut().zip(weights).zip(&across[i * width..]) {
+                        *value = scale * down * weight * across;
+                    }
+                }
             }
-            let similarities = Panels { data: &similarities[first..], count: words.count, stride: count, bias: &[] };
+            let similarities = Panels::new(&similarities[first..], words.count, count);
             simd::product(Rows::dense(positions, run), similarities, Finish::Linear, Target::rows(pooled, words.count));
 
-            let pooled = Rows::padded(pooled.as_flattened(), self.words.nrows(), words.count * LANES);
+            let (pooled, step) =
+                simd::narrow(Rows::padded(pooled.as_flattened(), self.words.nrows(), words.count * LANES), narrow);
             for (panel, &count) in self.pairs_needed.iter().enumerate() {
-                let one = Panels { data: &projection.data[panel * projection.stride..], count: 1, ..projection };
+                let one =
+                    Panels { data: &projection.data[panel * projection.stride..], count: 1, ..projection.scaled(step) };
                 simd::product(
                     Rows { count, ..pooled },
                     one,

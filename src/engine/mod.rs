@@ -77,12 +77,16 @@ enum Message {
     State(SourceState),
 }
 
+/// Sees every result, on the worker's thread, so it must not wait.
+pub type Observer = Box<dyn Fn(&Snapshot) + Send + Sync>;
+
 pub struct Setup {
     pub source: Source,
     pub options: source::Options,
     /// Whether a recording starts again at its end.
     pub repeat: bool,
     pub pipeline: pipeline::Options,
+    pub observer: Option<Observer>,
 }
 
 pub struct Engine {

@@ -25,8 +25,10 @@ pub(super) fn run(engine: &Engine, pool: &rayon::ThreadPool) {
                 recent.drain(..recent.len().saturating_sub(RATE_WINDOW));
                 let frames_per_second = (recent.len() - 1) as f32 / (made - recent[0]).as_secs_f32().max(1e-3);
                 let events_end = lock(&engine.events).append(&observation.events);
-                let snapshot = Snapshot { frame: *frame, observation, sequence, made, frames_per_second, events_end };
-                engine.publish(SourceState::Streaming, Some(Arc::new(snapshot)));
+                let snapshot =
+                    Arc::new(Snapshot { frame: *frame, observation, sequence, made, frames_per_second, events_end });
+                engine.publish(SourceState::Streaming, Some(snapshot.clone()));
+                engine.setup.observer.iter().for_each(|observer| observer(&snapshot));
             }
             Ok(Message::State(state)) => {
                 recent.clear();

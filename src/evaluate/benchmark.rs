@@ -40,6 +40,8 @@ pub struct Choice {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
+    /// Whether an accuracy is the mean over classes, instead of over views.
+    pub by_class: bool,
     /// The last row combines all descriptors.
     pub rows: Vec<Row>,
     pub choices: Vec<Choice>,
@@ -52,12 +54,16 @@ fn rows_of(describer: &Describer) -> Vec<(String, Vec<Range<usize>>)> {
     let mut rows = Vec::new();
     for (with_color, name) in [(true, "colour descriptors"), (false, "depth descriptors")] {
         let own: Vec<_> = describer.blocks().filter(|(kind, _)| kind.needs_color() == with_color).collect();
-        rows.extend(own.iter().map(|(kind, part)| (kind.to_string(), vec![part.clone()])));
+        for (kind, part) in &own {
+            let first_layer = describer.first_layer(*kind).map(|length| part.start..part.start + length);
+            rows.extend(first_layer.map(|first| (format!("{kind}, first layer"), vec![first])));
+            rows.push((kind.to_string(), vec![part.clone()]));
+        }
         if (2..describer.blocks().count()).contains(&own.len()) {
             rows.push((name.into(), own.into_iter().map(|(_, part)| part).collect()));
         }
     }
-    if rows.len() > 1 {
+    if describer.blocks().count() > 1 {
         rows.push(("all descriptors".into(), describer.blocks().map(|(_, part)| part).collect()));
     }
     rows
@@ -110,7 +116,11 @@ impl Report {
                     accuracies: Vec::new(),
                 });
             }
-            self.rows[index].accuracies.push(confusion.accuracy());
+            self.rows[index].accuracies.push(if self.by_class {
+                confusion.class_accuracy()
+            } else {
+                confusion.accuracy()
+            });
             progress.step();
         }
         Ok(())

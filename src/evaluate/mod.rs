@@ -38,6 +38,11 @@ impl Confusion {
         self.classes().map(|(.., views)| views).sum()
     }
 
+    /// The mean of the classes' accuracies, in percent.
+    pub fn class_accuracy(&self) -> f32 {
+        self.classes().map(|(_, right, views)| percent(right, views)).sum::<f32>() / self.0.len() as f32
+    }
+
     /// In percent.
     pub fn accuracy(&self) -> f32 {
         percent(self.classes().map(|(_, right, _)| right).sum(), self.views())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rand::seq::IteratorRandom;
+use rand::seq::{IteratorRandom, SliceRandom};
 
 use crate::dataset::{self, Labels, Part, Sample};
 use crate::files::{self, FileError};
@@ -13,6 +13,12 @@ use crate::model::Label;
 const SPLIT_FILE: &str = "testinstance_ids.txt";
 const SPLITS: u64 = 10;
 
+/// Caltech-101's pictures are resized to this side, and so many of each class train and test.
+const CALTECH_SIDE: usize = 150;
+const CALTECH_COUNTS: [usize; 2] = [30, 50];
+const STL_SIDE: usize = 96;
+
+#[derive(Default)]
 pub struct Split {
     pub training: Vec<Sample>,
     pub testing: Vec<Sample>,
@@ -21,11 +27,74 @@ pub struct Split {
 /// A benchmark's splits. Each is made when it is asked for, since it copies the list of samples.
 pub struct Benchmark {
     pub labels: Labels,
+    /// Whether accuracy is the mean over classes, instead of over views.
+    pub by_class: bool,
     pub splits: Box<dyn ExactSizeIterator<Item = Split>>,
 }
 
+impl Benchmark {
+    fn new(labels: Labels, splits: impl ExactSizeIterator<Item = Split> + 'static) -> Self {
+        Self { labels, by_class: false, splits: Box::new(splits) }
+    }
+}
+
 fn single(labels: Labels, training: Vec<Sample>, testing: Vec<Sample>) -> Benchmark {
-    Benchmark { labels, splits: Box::new([Split { training, testing }].into_iter()) }
+    Benchmark::new(labels, [Split { training, testing }].into_iter())
+}
+
+/// Ten seeded draws of 30 pictures a class against up to 50 others, in grey at 150 by 150. The
+/// background class is left out.
+pub fn caltech101(folder: &Path, seed: u64) -> Result<Benchmark, FileError> {
+    let folder = &files::find(folder, "101_ObjectCategories").unwrap_or_else(|| folder.into());
+    let mut classes: BTreeMap<Label, Vec<Sample>> = BTreeMap::new();
+    for sample in dataset::read(folder, Part::Training)? {
+        classes.entry(sample.instance.clone()).or_default().push(sample.in_grey(CALTECH_SIDE));
+    }
+    classes.retain(|label, _| !label.as_str().eq_ignore_ascii_case("BACKGROUND_Google"));
+    let [trained, tested] = CALTECH_COUNTS;
+    if let Some((label, few)) = classes.iter().find(|(_, samples)| samples.len() <= trained) {
+        let cause = format!("the class {:?} has {} pictures, and needs more than {trained}", label.as_str(), few.len());
+        return Err(FileError::new(folder, cause));
+    }
+    let draw = move |number: usize| {
+        let (mut rng, mut split) = (crate::random::seeded(seed.wrapping_add(number as u64)), Split::default());
+        for mut samples in classes.values().cloned() {
+            samples.shuffle(&mut rng);
+            split.testing.extend(samples.drain(trained..).take(tested));
+            split.training.extend(samples);
+        }
+        split
+    };
+    Ok(Benchmark { by_class: true, ..Benchmark::new(Labels::Instance, (0..SPLITS as usize).map(draw)) })
+}
+
+/// Each official fold of the labelled training pictures against all test pictures, in grey.
+pub fn stl10(folder: &Path) -> Result<Benchmark, FileError> {
+    let folder = &files::find(folder, "stl10_binary").unwrap_or_else(|| folder.into());
+    if !dataset::is_divided(folder) {
+        return Err(FileError::new(
+            folder,
+            "expected STL-10's binary files, or train/CLASS/INDEX.jpg and test/CLASS/INDEX.jpg",
+        ));
+    }
+    let read =
+        |part| dataset::read(folder, part).map(|samples| samples.into_iter().map(|sample| sample.in_grey(STL_SIDE)));
+    let training: BTreeMap<usize, Sample> = read(Part::Training)?.map(|sample| (sample.group, sample)).collect();
+    let testing: Vec<Sample> = read(Part::Testing)?.collect();
+    let picture = |index: &str| {
+        let found = index.parse().ok().and_then(|index| training.get(&index));
+        found.cloned().ok_or_else(|| format!("{index:?} is not the index of a training picture"))
+    };
+    let folds: Vec<Vec<Sample>> = files::read_text(&files::expect(folder, "fold_indices.txt"), |text| {
+        text.lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| line.split_whitespace().map(picture).collect())
+            .collect()
+    })?;
+    Ok(Benchmark::new(
+        Labels::Instance,
+        folds.into_iter().map(move |training| Split { training, testing: testing.clone() }),
+    ))
 }
 
 /// The five training batches against the test batch.
@@ -80,7 +149,7 @@ pub fn washington_category(folder: &Path, seed: u64) -> Result<Benchmark, FileEr
         let (testing, training) = samples.iter().cloned().partition(|sample| held.contains(&sample.instance));
         Split { training, testing }
     };
-    Ok(Benchmark { labels: Labels::Category, splits: Box::new(held_out.into_iter().map(split)) })
+    Ok(Benchmark::new(Labels::Category, held_out.into_iter().map(split)))
 }
 
 /// A line of asterisks opens each trial, and each of its other lines names a test instance.

@@ -49,11 +49,31 @@ impl OrientedBox {
     }
 }
 
+/// The least and the greatest of `values`.
+#[inline]
+pub fn span(values: impl IntoIterator<Item = f32>) -> (f32, f32) {
+    let widen = |(low, high): (f32, f32), value: f32| {
+        (if value < low { value } else { low }, if value > high { value } else { high })
+    };
+    values.into_iter().fold((f32::MAX, f32::MIN), widen)
+}
+
+/// How far `points` stretch along a unit vector.
+pub fn width_along(points: &[Vec2], direction: Vec2) -> f32 {
+    let (low, high) = span(points.iter().map(|point| point.dot(&direction)));
+    high - low
+}
+
 /// The value below which `share` of `values` lie, or 0 if there are none. Reorders `values`.
 pub fn quantile(values: &mut [f32], share: f32) -> f32 {
     if values.is_empty() {
         return 0.0;
     }
     let rank = ((values.len() - 1) as f32 * share).round() as usize;
-    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+    // Floats order as these integers do, which compare faster. The map is its own inverse.
+    let (keys, key) = (bytemuck::cast_slice_mut::<f32, i32>(values), |bits: i32| bits ^ (bits >> 31 & i32::MAX));
+    keys.iter_mut().for_each(|bits| *bits = key(*bits));
+    keys.select_nth_unstable(rank);
+    keys.iter_mut().for_each(|bits| *bits = key(*bits));
+    values[rank]
 }

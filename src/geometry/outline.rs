@@ -1,6 +1,6 @@
 //! Convex shapes on the table.
 
-use super::Vec2;
+use super::{Vec2, width_along};
 
 /// A convex polygon, counter-clockwise.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,15 +19,31 @@ pub struct Rectangle {
 impl Outline {
     /// The convex hull.
     pub fn around(points: &[Vec2]) -> Self {
-        // Most points lie within the hull of a few, and need not be sorted.
-        let inner =
-            Self::chain(points.iter().copied().step_by(points.len().div_ceil(40).max(1)).collect()).simplified(6);
-        let sides: Vec<(Vec2, f32)> = inner.sides().collect();
-        let is_inside = |point: &Vec2| {
-            sides.len() > 2
-                && sides.iter().fold(true, |inside, (inward, offset)| inside & (inward.dot(point) + offset > 1e-6))
-        };
-        Self::chain(points.iter().copied().filter(|point| !is_inside(point)).collect())
+        // Most points lie within the hull of the outermost in eight directions, and need not be sorted.
+        let mut outermost = [(f32::MIN, Vec2::zeros()); 8];
+        for &point in points {
+            let reaches = [point.x, point.y, point.x + point.y, point.x - point.y];
+            for (best, reach) in outermost.iter_mut().zip(reaches.into_iter().chain(reaches.map(|reach| -reach))) {
+                if reach > best.0 {
+                    *best = (reach, point);
+                }
+            }
+        }
+        let inner = Self::chain(outermost.map(|(_, point)| point).into());
+        let mut clearances = vec![if inner.corners.len() > 2 { f32::MAX } else { 0.0 }; points.len()];
+        for (inward, offset) in inner.sides() {
+            for (least, point) in clearances.iter_mut().zip(points) {
+                *least = least.min(inward.x * point.x + inward.y * point.y + offset);
+            }
+        }
+        Self::chain(
+            points
+                .iter()
+                .zip(clearances)
+                .filter(|(_, clearance)| *clearance <= 1e-6)
+                .map(|(point, _)| *point)
+                .collect(),
+        )
     }
 
     /// Andrew's monotone chain.
@@ -86,15 +102,8 @@ impl Outline {
 
     /// The direction of a side of the rectangle of least area around the outline.
     pub fn tightest_axis(&self) -> Vec2 {
-        let span = |along: Vec2| {
-            let (low, high) = self
-                .corners
-                .iter()
-                .map(|corner| corner.dot(&along))
-                .fold((f32::MAX, f32::MIN), |(low, high), reach| (low.min(reach), high.max(reach)));
-            high - low
-        };
-        let area = |axis: &Vec2| span(*axis) * span(Vec2::new(-axis.y, axis.x));
+        let area =
+            |axis: &Vec2| width_along(&self.corners, *axis) * width_along(&self.corners, Vec2::new(-axis.y, axis.x));
         self.sides()
             .map(|(axis, _)| (area(&axis), axis))
             .min_by(|a, b| a.0.total_cmp(&b.0))

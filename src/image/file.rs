@@ -7,20 +7,22 @@ use ::image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageReader, Limits
 
 use super::{Image, Rgb};
 
-/// The longest side of a picture that is decoded.
-pub const MAX_SIDE: usize = 8192;
+/// The longest side of a camera's picture, in pixels. A photograph's may be twice that.
+pub const MAX_SIDE: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("not a readable PNG or JPEG picture: {0}")]
     Unreadable(::image::ImageError),
+    #[error("the picture is past the limit of {0} pixels a side")]
+    TooLarge(usize),
     #[error("the JPEG picture is truncated")]
     Truncated,
     #[error("depth must be a 16-bit grey picture, but this one has {channels} channel(s) of {bits}-bit values")]
     NotDepth { channels: u8, bits: u16 },
 }
 
-fn decode(bytes: &[u8]) -> Result<DynamicImage, Error> {
+fn decode(bytes: &[u8], max_side: usize) -> Result<DynamicImage, Error> {
     let format = ::image::guess_format(bytes).map_err(Error::Unreadable)?;
     // The JPEG decoder paints what is missing grey. A whole file has an end marker after its last scan.
     let last = |marker: u8| bytes.windows(2).rposition(|pair| pair == [0xff, marker]);
@@ -28,24 +30,33 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage, Error> {
         return Err(Error::Truncated);
     }
     let mut limits = Limits::default();
-    (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE as u32), Some(MAX_SIDE as u32));
+    (limits.max_image_width, limits.max_image_height) = (Some(max_side as u32), Some(max_side as u32));
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.limits(limits);
-    reader.decode().map_err(Error::Unreadable)
+    reader.decode().map_err(|cause| match cause {
+        ::image::ImageError::Limits(_) => Error::TooLarge(max_side),
+        cause => Error::Unreadable(cause),
+    })
+}
+
+fn to_color(picture: DynamicImage) -> Image<Rgb> {
+    let (width, height) = (picture.width() as usize, picture.height() as usize);
+    let pixels = bytemuck::try_cast_vec(picture.into_rgb8().into_raw())
+        .unwrap_or_else(|(_, bytes)| bytes.as_chunks().0.to_vec());
+    Image { width, height, pixels }
 }
 
 pub fn decode_color(bytes: &[u8]) -> Result<Image<Rgb>, Error> {
-    let picture = decode(bytes)?.into_rgb8();
-    Ok(Image {
-        width: picture.width() as usize,
-        height: picture.height() as usize,
-        pixels: picture.as_chunks().0.to_vec(),
-    })
+    decode(bytes, MAX_SIDE).map(to_color)
+}
+
+pub fn decode_photograph(bytes: &[u8]) -> Result<Image<Rgb>, Error> {
+    decode(bytes, 2 * MAX_SIDE).map(to_color)
 }
 
 /// Decodes depth in the file's own units.
 pub fn decode_depth(bytes: &[u8]) -> Result<Image<u16>, Error> {
-    match decode(bytes)? {
+    match decode(bytes, MAX_SIDE)? {
         DynamicImage::ImageLuma16(depth) => {
             Ok(Image { width: depth.width() as usize, height: depth.height() as usize, pixels: depth.into_raw() })
         }
@@ -54,6 +65,16 @@ pub fn decode_depth(bytes: &[u8]) -> Result<Image<u16>, Error> {
             Err(Error::NotDepth { channels, bits: other.color().bits_per_pixel() / u16::from(channels) })
         }
     }
+}
+
+/// A picture's luma, resized to a square.
+pub fn grey_square(picture: &Image<Rgb>, side: usize) -> Image<Rgb> {
+    let luma =
+        picture.map(|[r, g, b]| (0.299 * f32::from(r) + 0.587 * f32::from(g) + 0.114 * f32::from(b) + 0.5) as u8);
+    let grey = ::image::GrayImage::from_raw(luma.width as u32, luma.height as u32, luma.pixels)
+        .expect("the pixels fill the picture");
+    let square = ::image::imageops::resize(&grey, side as u32, side as u32, ::image::imageops::FilterType::CatmullRom);
+    Image { width: side, height: side, pixels: square.into_raw().into_iter().map(|grey| [grey; 3]).collect() }
 }
 
 fn encode<T: bytemuck::Pod>(image: &Image<T>, layout: ExtendedColorType, encoder: impl ImageEncoder) {

@@ -134,21 +134,27 @@ impl<T: Copy> Image<T> {
     /// Numbers the 4-connected groups of pixels that satisfy `inside`, from 1; other pixels get 0.
     /// Also returns how many groups there are.
     pub fn components(&self, inside: impl Fn(T) -> bool) -> (Image<u32>, usize) {
-        let mut labels = Image::filled(self.width, self.height, 0u32);
-        let (mut count, mut pending) = (0, Vec::new());
-        for (start, &pixel) in self.pixels.iter().enumerate() {
-            if !inside(pixel) || labels.pixels[start] != 0 {
+        let mut free = self.map(inside);
+        let (mut labels, mut count, mut pending) = (self.map(|_| 0u32), 0, Vec::new());
+        for start in 0..self.pixels.len() {
+            if !free.pixels[start] {
                 continue;
             }
             count += 1;
-            labels.pixels[start] = count;
             pending.push((start % self.width, start / self.width));
-            while let Some(at) = pending.pop() {
-                for next in self.neighbours(at) {
-                    if labels[next] == 0 && inside(self[next]) {
-                        labels[next] = count;
-                        pending.push(next);
-                    }
+            while let Some((x, y)) = pending.pop() {
+                let row = free.row_mut(y);
+                if !row[x] {
+                    continue;
+                }
+                let left = row[..x].iter().rposition(|&free| !free).map_or(0, |last| last + 1);
+                let right = row[x..].iter().position(|&free| !free).map_or(self.width, |length| x + length);
+                row[left..right].fill(false);
+                labels.row_mut(y)[left..right].fill(count);
+                // The first pixel of each run that this one touches.
+                for y in [y.wrapping_sub(1), y + 1].into_iter().filter(|&y| y < self.height) {
+                    let row = free.row(y);
+                    pending.extend((left..right).filter(|&x| row[x] && (x == left || !row[x - 1])).map(|x| (x, y)));
                 }
             }
         }

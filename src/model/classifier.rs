@@ -3,19 +3,22 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2, aview1};
+use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 use super::calibration::probabilities;
 use super::exemplars::{Exemplars, condense};
 use super::{Calibration, Evidence, Label};
 use crate::compact::Compact;
-use crate::simd::{self, Finish, LANES, Packed, Rows, Target};
+use crate::simd::{self, Finish, LANES, Packed, Pair, Rows, Target};
 use crate::svm::{Hyperplane, Solver};
 use crate::weights::rounded;
 
-/// How many classes are scored for each object.
-const CANDIDATES: usize = 5;
+/// How many classes are scored for each object: always the fewer, and up to the more while their
+/// margins are this close to the best. Scoring a class costs more than finding all margins.
+const CANDIDATES: [usize; 2] = [3, 5];
+const CLOSE: f32 = 0.3;
 
 /// The most exemplars that training or one lesson adds to a class, and that a class ever holds.
 const NEW_EXEMPLARS: usize = 32;
@@ -23,6 +26,9 @@ const MAX_EXEMPLARS: usize = 128;
 
 const BLANK_EXEMPLARS: usize = 256;
 
+/// A lesson is fitted against this many of the classes most like it, and this many exemplars of the rest.
+const NEIGHBOURS: usize = 64;
+const DISTANT_EXEMPLARS: usize = 512;
 /// Another class's exemplar that is this like a taught view is the same view, now corrected.
 pub const SAME_VIEW: f32 = 0.9;
 
@@ -51,7 +57,7 @@ pub struct Classifier {
     classes: Vec<Class>,
     pub calibration: Calibration,
     /// The visible classes, and their planes as one matrix.
-    packed: OnceLock<(Vec<usize>, Packed)>,
+    packed: OnceLock<(Vec<usize>, Packed<Pair>)>,
 }
 
 impl Classifier {
@@ -98,9 +104,9 @@ impl Classifier {
         self.packed.take();
     }
 
-    /// Learns that `vectors` are of `label`, in time linear in the number of exemplars.
+    /// Learns that `vectors` are of `label`, in about the same time however much is known.
     ///
-    /// The label's own plane is fitted against every exemplar. Each other plane moves as little as
+    /// The label's own plane is fitted against the others' exemplars. Each nearby plane moves as little as
     /// keeps its own exemplars in and the new vectors out, and so keeps what it learned from data
     /// that is no longer at hand.
     pub fn teach(&mut self, label: &Label, vectors: &[Compact]) {
@@ -119,7 +125,8 @@ impl Classifier {
         let mut taught = known.map_or_else(blank, |index| self.classes.remove(index));
 
         let plain: Vec<Vec<f32>> = vectors.iter().map(Compact::to_vec).collect();
-        self.classes.par_iter_mut().for_each(|class| {
+        let (mut near, distant) = nearest(&mut self.classes, &plain);
+        near.par_iter_mut().for_each(|class| {
             let worst = vectors.iter().map(|vector| class.plane.margin(vector)).fold(f32::MIN, f32::max);
             if worst > 0.0 {
                 class.exemplars = Arc::new(
@@ -137,7 +144,9 @@ impl Classifier {
             }
         });
 
-        let others = self.classes.iter().flat_map(|class| marked(&class.exemplars, false));
+        let distant: Vec<_> = distant.iter().flat_map(|class| marked(&class.exemplars, false)).collect();
+        let others = near.iter().flat_map(|class| marked(&class.exemplars, false));
+        let others = others.chain(distant.sample(&mut crate::random::seeded(0), DISTANT_EXEMPLARS).copied());
         let examples: Vec<_> = marked(vectors, true).chain(marked(&taught.exemplars, true)).chain(others).collect();
         taught.plane = SOLVER.fit(&examples, taught.plane);
         let added = condense(vectors, NEW_EXEMPLARS);
@@ -159,21 +168,18 @@ impl Classifier {
         let (Some(first), false) = (vectors.first(), visible.is_empty()) else {
             return vec![Vec::new(); vectors.len()];
         };
-        let panels = packed.panels();
+        let (panels, mut pairs) = (packed.panels(), Vec::new());
+        let (rows, step) = simd::narrow(Rows::dense(&vectors.concat(), first.len()), &mut pairs);
         let mut margins = vec![[0.0; LANES]; vectors.len() * panels.count];
-        simd::product(
-            Rows::dense(&vectors.concat(), first.len()),
-            panels,
-            Finish::Linear,
-            Target::rows(&mut margins, panels.count),
-        );
+        simd::product(rows, panels.scaled(step), Finish::Linear, Target::rows(&mut margins, panels.count));
         let weigh = |(vector, margins): (&Vec<f32>, &mut [simd::Lanes])| {
             let margins = &mut margins.as_flattened_mut()[..visible.len()];
             let take_best = |_| {
                 let best = simd::argmax(margins);
                 (&self.classes[visible[best]], std::mem::replace(&mut margins[best], f32::MIN))
             };
-            let best: Vec<(&Class, f32)> = (0..CANDIDATES.min(visible.len())).map(take_best).collect();
+            let mut best: Vec<(&Class, f32)> = (0..CANDIDATES[1].min(visible.len())).map(take_best).collect();
+            best.truncate(best.partition_point(|(_, margin)| *margin > best[0].1 - CLOSE).max(CANDIDATES[0]));
             let evidence = best.iter().enumerate().map(|(rank, &(class, margin))| {
                 let rival = best.get(usize::from(rank == 0)).map_or(-1.0, |(_, margin)| margin.max(-1.0));
                 let (likeness, color) = class.exemplars.likeness(vector, palette.clone());
@@ -199,11 +205,11 @@ impl Classifier {
         self.candidates(vectors, palette).into_iter().map(rank).collect()
     }
 
-    fn packed(&self) -> &(Vec<usize>, Packed) {
+    fn packed(&self) -> &(Vec<usize>, Packed<Pair>) {
         self.packed.get_or_init(|| self.pack())
     }
 
-    fn pack(&self) -> (Vec<usize>, Packed) {
+    fn pack(&self) -> (Vec<usize>, Packed<Pair>) {
         let visible: Vec<usize> = (0..self.classes.len()).filter(|&index| !self.classes[index].hidden).collect();
         let planes: Vec<&Hyperplane> = visible.iter().map(|&index| &self.classes[index].plane).collect();
         let matrix = Array2::from_shape_fn(
@@ -213,6 +219,17 @@ impl Classifier {
         let packed = Packed::new(matrix.t(), &planes.iter().map(|plane| plane.bias).collect::<Vec<_>>());
         (visible, packed)
     }
+}
+
+/// Divides classes into the neighbours of `vectors` and the rest, each in their own order.
+fn nearest<'a>(classes: &'a mut [Class], vectors: &[Vec<f32>]) -> (Vec<&'a mut Class>, Vec<&'a mut Class>) {
+    let sum: Array1<f32> = vectors.iter().fold(Array1::zeros(vectors[0].len()), |sum, vector| sum + aview1(vector));
+    let mean = (sum / vectors.len() as f32).to_vec();
+    let margin = |class: &Class| simd::dot(&class.plane.weights, &mean) + class.plane.bias;
+    let mut margins: Vec<f32> = classes.iter().map(margin).collect();
+    margins.sort_by(|a, b| b.total_cmp(a));
+    let least = margins.get(NEIGHBOURS - 1).copied().unwrap_or(f32::MIN);
+    classes.iter_mut().partition(|class| margin(class) >= least)
 }
 
 fn marked(vectors: &[Compact], positive: bool) -> impl Iterator<Item = (&Compact, bool)> {

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::Support;
 use super::color::{Gaussian, TableColor, log_opponent};
 use super::field::Field;
-use super::network::Tensor;
+use super::network::{Tensor, UNIT};
 use crate::camera::Intrinsics;
 use crate::frame::Frame;
 use crate::geometry::{Vec2, Vec3};
 use crate::image::Image;
-use crate::simd::vectorized;
+use crate::simd::{Pair, to_fixed, vectorized};
 
 /// Cues in a cell: fine and coarse height, whether depth is known, slope across and down, distance
 /// inside the table's outline, three colour residuals, and the distance from the colour mixture.
@@ -139,8 +139,8 @@ impl<'a> Backdrop<'a> {
         let across: Vec<f32> = (0..width).map(|x| self.camera.ray(x as f32, 0.0).x).collect();
         let sides: Vec<(Vec2, f32)> = self.support.outline.sides().collect();
         cues.rows_mut().take(height).enumerate().with_min_len(8).for_each_init(
-            || std::array::from_fn(|_| vec![0.0; width]),
-            |channels: &mut [Vec<f32>; CUES], (y, row)| {
+            || (std::array::from_fn(|_| vec![0.0; width]), vec![[0; 2]; width]),
+            |(channels, pairs): &mut ([Vec<f32>; CUES], Vec<Pair>), (y, row)| {
                 vectorized(
                     #[inline(always)]
                     || {
@@ -150,9 +150,12 @@ impl<'a> Backdrop<'a> {
                             color_row(color, grid.color.row(y), &across, self.camera.ray(0.0, y as f32).y, colors);
                         }
 
-                        let cells = &mut row.as_chunks_mut::<CUES>().0[..width];
-                        for (cue, channel) in channels.iter().enumerate() {
-                            cells.iter_mut().zip(channel).for_each(|(cell, &value)| cell[cue] = value);
+                        let cells = row.as_chunks_mut::<2>().0.as_chunks_mut::<{ CUES / 2 }>().0;
+                        for (place, [first, second]) in channels.as_chunks().0.iter().enumerate() {
+                            for ((pair, first), second) in pairs.iter_mut().zip(first).zip(second) {
+                                *pair = [to_fixed(first * UNIT), to_fixed(second * UNIT)];
+                            }
+                            cells.iter_mut().zip(&*pairs).for_each(|(cell, &pair)| cell[place] = pair);
                         }
                     },
                 );

@@ -30,15 +30,21 @@ const MIN_CONFIDENCE: f32 = 0.8;
 /// The most objects in a frame; the largest are kept.
 pub const MAX_OBJECTS: usize = 256;
 
+/// A cell's index in a picture with a border of one cell, so that each has four neighbours.
+type Cell = u32;
+
 #[derive(Clone, Default)]
 pub(super) struct Group {
     label: u32,
-    cells: Vec<(usize, usize)>,
+    cells: Vec<Cell>,
 }
 
 pub(super) struct Groups<'a> {
     odds: &'a Odds,
+    /// With the border.
     labels: Image<u32>,
+    /// Of each cell that is marked and has no label yet: 1, and 1 more for each kind of core that it may be in.
+    ranks: Vec<u8>,
     pub groups: Vec<Group>,
 }
 
@@ -49,22 +55,28 @@ fn probability(odds: f32) -> f32 {
 impl<'a> Groups<'a> {
     pub fn new(odds: &'a Odds) -> Self {
         let (width, height) = odds.object.size();
-        let mut this = Self { odds, labels: Image::filled(width, height, 0), groups: vec![Group::default()] };
-        let marked: Vec<(usize, usize)> = (0..height)
-            .flat_map(|y| {
-                odds.object.row(y).iter().enumerate().filter(|(_, odds)| **odds > 0.0).map(move |(x, _)| (x, y))
-            })
-            .collect();
-        for limit in CORE_CONTACTS {
-            let is_clear = |cell| odds.object[cell] > 0.0 && odds.contact[cell] < limit;
-            this.grow(&marked, is_clear);
-            this.seed(&marked, is_clear);
+        let mut ranks = vec![0; (width + 2) * (height + 2)];
+        for (y, ranks) in ranks.chunks_exact_mut(width + 2).skip(1).take(height).enumerate() {
+            for ((rank, &object), &contact) in ranks[1..].iter_mut().zip(odds.object.row(y)).zip(odds.contact.row(y)) {
+                let cores = u8::from(contact < CORE_CONTACTS[0]) + u8::from(contact < CORE_CONTACTS[1]);
+                *rank = u8::from(object > 0.0) * (1 + cores);
+            }
         }
-        this.grow(&marked, |cell| odds.object[cell] > 0.0);
+        let mut marked: Vec<Cell> = Vec::new();
+        for (first, ranks) in (0..).step_by(16).zip(ranks.chunks(16)).filter(|(_, ranks)| *ranks != [0; 16]) {
+            marked.extend((first..).zip(ranks).filter(|(_, rank)| **rank > 0).map(|(cell, _)| cell));
+        }
+        let labels = Image::filled(width + 2, height + 2, 0);
+        let (mut this, mut loose) = (Self { odds, labels, ranks, groups: vec![Group::default()] }, marked.clone());
+        for rank in [3, 2] {
+            this.grow(&loose, rank);
+            this.seed(&loose, rank);
+            loose.retain(|&cell| this.ranks[cell as usize] > 0);
+        }
+        this.grow(&loose, 1);
         this.merge(this.borders(&marked));
         // Something thin beside another object has no core, and may not have been reached.
-        this.seed(&marked, |cell| odds.object[cell] > 0.0);
-
+        this.seed(&loose, 1);
         let mut groups = std::mem::take(&mut this.groups);
         groups.retain(|group| group.cells.len() >= MIN_OBJECT && this.mean(group, &odds.object) >= MIN_CONFIDENCE);
         groups.sort_by_key(|group| std::cmp::Reverse(group.cells.len()));
@@ -73,44 +85,66 @@ impl<'a> Groups<'a> {
         Self { groups, ..this }
     }
 
-    /// Makes a group of each large enough piece of unlabelled cells that satisfy `inside`.
-    fn seed(&mut self, marked: &[(usize, usize)], inside: impl Fn((usize, usize)) -> bool) {
-        for &start in marked {
-            if self.labels[start] != 0 || !inside(start) {
+    fn neighbours(&self, cell: Cell) -> [Cell; 4] {
+        let width = self.labels.width() as Cell;
+        [cell - 1, cell + 1, cell - width, cell + width]
+    }
+
+    /// A cell's x and y, without the border.
+    fn place(&self, cell: Cell) -> (usize, usize) {
+        let width = self.labels.width() as Cell;
+        ((cell % width - 1) as usize, (cell / width - 1) as usize)
+    }
+
+    fn label(&self, cell: Cell) -> u32 {
+        self.labels.pixels()[cell as usize]
+    }
+
+    /// Labels a cell if it has at least this rank.
+    fn claim(&mut self, cell: Cell, rank: u8, label: u32) -> bool {
+        let is_free = self.ranks[cell as usize] >= rank;
+        if is_free {
+            (self.ranks[cell as usize], self.labels.pixels_mut()[cell as usize]) = (0, label);
+        }
+        is_free
+    }
+
+    /// Makes a group of each large enough piece of unlabelled cells with at least this rank.
+    fn seed(&mut self, loose: &[Cell], rank: u8) {
+        let mut too_few = Vec::new();
+        for &start in loose {
+            let label = self.groups.len() as u32;
+            if !self.claim(start, rank, label) {
                 continue;
             }
-            let (label, mut cells, mut done) = (self.groups.len() as u32, vec![start], 0);
-            self.labels[start] = label;
+            let (mut cells, mut done) = (vec![start], 0);
             while let Some(&cell) = cells.get(done) {
                 done += 1;
-                for next in self.labels.neighbours(cell) {
-                    if self.labels[next] == 0 && inside(next) {
-                        self.labels[next] = label;
+                for next in self.neighbours(cell) {
+                    if self.claim(next, rank, label) {
                         cells.push(next);
                     }
                 }
             }
-            if cells.len() >= MIN_CORE {
-                self.groups.push(Group { label, cells });
-            } else {
-                cells.into_iter().for_each(|cell| self.labels[cell] = 0);
-            }
+            if cells.len() >= MIN_CORE { self.groups.push(Group { label, cells }) } else { too_few.extend(cells) }
+        }
+        for cell in too_few {
+            (self.ranks[cell as usize], self.labels.pixels_mut()[cell as usize]) = (rank, 0);
         }
     }
 
-    /// Gives each unlabelled cell that satisfies `inside` to the nearest group that can reach it.
-    fn grow(&mut self, marked: &[(usize, usize)], inside: impl Fn((usize, usize)) -> bool) {
+    /// Gives each unlabelled cell with at least this rank to the nearest group that can reach it.
+    fn grow(&mut self, loose: &[Cell], rank: u8) {
         if self.groups.len() == 1 {
             return;
         }
-        let loose = marked.iter().filter(|&&cell| self.labels[cell] == 0);
-        let mut front: VecDeque<_> =
-            loose.flat_map(|&cell| self.labels.neighbours(cell)).filter(|&cell| self.labels[cell] != 0).collect();
+        let beside_loose = loose.iter().flat_map(|&cell| self.neighbours(cell));
+        let mut front: VecDeque<Cell> = beside_loose.filter(|&cell| self.label(cell) != 0).collect();
         while let Some(cell) = front.pop_front() {
-            for next in self.labels.neighbours(cell) {
-                if self.labels[next] == 0 && inside(next) {
-                    self.labels[next] = self.labels[cell];
-                    self.groups[self.labels[cell] as usize].cells.push(next);
+            let label = self.label(cell);
+            for next in self.neighbours(cell) {
+                if self.claim(next, rank, label) {
+                    self.groups[label as usize].cells.push(next);
                     front.push_back(next);
                 }
             }
@@ -118,15 +152,17 @@ impl<'a> Groups<'a> {
     }
 
     /// For each pair of groups that touch, the length of their border and its summed probability of contact.
-    fn borders(&self, marked: &[(usize, usize)]) -> BTreeMap<(u32, u32), (f32, f32)> {
+    fn borders(&self, marked: &[Cell]) -> BTreeMap<(u32, u32), (f32, f32)> {
         let mut borders = BTreeMap::new();
-        for &(x, y) in marked {
-            for next in [((x + 1).min(self.labels.width() - 1), y), (x, (y + 1).min(self.labels.height() - 1))] {
-                let (own, other) = (self.labels[(x, y)], self.labels[next]);
+        for &cell in marked {
+            let [_, right, _, below] = self.neighbours(cell);
+            for next in [right, below] {
+                let (own, other) = (self.label(cell), self.label(next));
                 if own != other && own.min(other) != 0 {
                     let (length, contact) = borders.entry((own.min(other), own.max(other))).or_insert((0.0, 0.0));
                     *length += 1.0;
-                    *contact += probability(self.odds.contact[(x, y)].max(self.odds.contact[next]));
+                    *contact +=
+                        probability(self.odds.contact[self.place(cell)].max(self.odds.contact[self.place(next)]));
                 }
             }
         }
@@ -146,7 +182,7 @@ impl<'a> Groups<'a> {
                 .filter(|&(pair, strength)| strength < bar(pair));
             let Some(((kept, gone), _)) = weak.min_by(|a, b| a.1.total_cmp(&b.1)) else { break };
             let cells = std::mem::take(&mut self.groups[gone as usize].cells);
-            cells.iter().for_each(|&cell| self.labels[cell] = kept);
+            cells.iter().for_each(|&cell| self.labels.pixels_mut()[cell as usize] = kept);
             self.groups[kept as usize].cells.extend(cells);
             let inherited: Vec<_> = borders.extract_if(.., |&(a, b), _| a == gone || b == gone).collect();
             for ((a, b), (length, contact)) in inherited {
@@ -161,8 +197,8 @@ impl<'a> Groups<'a> {
 
     fn mean(&self, group: &Group, odds: &Image<f32>) -> f32 {
         // An odd step, so that the sample does not follow the order in which cells were reached.
-        let sample = group.cells.iter().step_by((group.cells.len() / 200) | 1);
-        sample.clone().map(|&cell| probability(odds[cell])).sum::<f32>() / sample.count() as f32
+        let sample = group.cells.iter().step_by((group.cells.len() / 100) | 1);
+        sample.clone().map(|&cell| probability(odds[self.place(cell)])).sum::<f32>() / sample.count() as f32
     }
 
     /// The probability that a group is an arm.
@@ -173,39 +209,39 @@ impl<'a> Groups<'a> {
     /// A group's pixels, `step` to a cell. Along its rim the odds are interpolated, which places the
     /// outline to within a pixel.
     pub fn mask(&self, group: &Group, step: usize) -> Option<Mask> {
-        let cells = Region::enclosing(group.cells.iter().copied())?.grown(1, self.labels.size());
-        let (left, top, labels) = (cells.x * step, cells.y * step, &self.labels);
+        let size = self.odds.object.size();
+        let cells = Region::enclosing(group.cells.iter().map(|&cell| self.place(cell)))?.grown(1, size);
         let mut inside = Image::filled(cells.width * step, cells.height * step, false);
         let centre = |pixel: usize| (pixel as f32 + 0.5) / step as f32 - 0.5;
-        for y in cells.rows() {
-            let [above, row, below] = [y.saturating_sub(1), y, (y + 1).min(labels.height() - 1)].map(|y| labels.row(y));
-            let around = |x: usize| [above[x], below[x], row[x.saturating_sub(1)], row[(x + 1).min(row.len() - 1)]];
-            let first = y * step - top;
-            let mut x = cells.x;
-            for run in row[cells.columns()].chunk_by(|a, b| a == b) {
-                let columns = x..x + run.len();
-                x = columns.end;
+        for (y, first) in cells.rows().zip((0..).step_by(step)) {
+            let [above, row, below] = [y, y + 1, y + 2].map(|y| &self.labels.row(y)[cells.x..][..cells.width + 2]);
+            let mut start = 0;
+            for run in row[1..=cells.width].chunk_by(|a, b| a == b) {
+                let columns = start..start + run.len();
+                start = columns.end;
                 if run[0] == group.label {
-                    (first..first + step).for_each(|v| {
-                        inside.row_mut(v)[columns.start * step - left..columns.end * step - left].fill(true)
-                    });
+                    (first..first + step)
+                        .for_each(|v| inside.row_mut(v)[columns.start * step..columns.end * step].fill(true));
+                } else if run[0] != 0 {
+                    continue;
                 }
-                // A free cell between two groups goes to the first, so that masks never overlap.
-                let is_rim = |&x: &usize| match run[0] {
-                    0 => {
-                        around(x).contains(&group.label)
-                            && around(x).iter().all(|other| !(1..group.label).contains(other))
+                for x in columns {
+                    let (around, label) = ([above[x + 1], below[x + 1], row[x], row[x + 2]], run[0]);
+                    // A free cell between two groups goes to the first, so that masks never overlap.
+                    let is_ours = || {
+                        around.contains(&group.label) && !around.iter().any(|other| (1..group.label).contains(other))
+                    };
+                    if around != [label; 4] && if label == 0 { is_ours() } else { around.contains(&0) } {
+                        for v in 0..step {
+                            for (u, pixel) in (x * step..).zip(&mut inside.row_mut(first + v)[x * step..][..step]) {
+                                *pixel = self.odds.object.interpolate(centre(cells.x * step + u), centre(y * step + v))
+                                    > 0.0;
+                            }
+                        }
                     }
-                    label => label == group.label && around(x).contains(&0),
-                };
-                for (u, v) in columns
-                    .filter(is_rim)
-                    .flat_map(|x| Region { x: x * step, y: y * step, width: step, height: step }.pixels())
-                {
-                    inside[(u - left, v - top)] = self.odds.object.interpolate(centre(u), centre(v)) > 0.0;
                 }
             }
         }
-        Mask::from_image(left, top, &inside)
+        Mask::from_image(cells.x * step, cells.y * step, &inside)
     }
 }

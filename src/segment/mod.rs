@@ -87,9 +87,13 @@ impl Segmenter {
     pub fn follow(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
         self.grid.load(frame, !self.depth_only);
         let workspace = self.workspace.map(|workspace| (workspace, frame.base_from_camera));
-        if let Some(found) =
-            self.rest.reuse(&self.grid, (frame.size(), *frame.intrinsics(), workspace, self.depth_only))
-        {
+        let setting = rest::Setting {
+            size: frame.size(),
+            intrinsics: *frame.intrinsics(),
+            workspace,
+            depth_only: self.depth_only,
+        };
+        if let Some(found) = self.rest.reuse(&self.grid, setting) {
             return Ok(found);
         }
         let table =
@@ -137,7 +141,12 @@ impl Segmenter {
         self.write_cues(frame, &support, &points);
         let (width, height) = self.grid.depth.size();
         let input = self.network.input((width, height));
-        Ok((support, Image::from_fn(width, height, |x, y| input.row(y).as_chunks().0[x])))
+        Ok((
+            support,
+            Image::from_fn(width, height, |x, y| {
+                input.row(y).as_chunks().0[x].map(|cue| f32::from(cue) / network::UNIT)
+            }),
+        ))
     }
 }
 

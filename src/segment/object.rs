@@ -3,7 +3,7 @@
 use super::Support;
 use super::ransac::tolerance;
 use crate::frame::Frame;
-use crate::geometry::{Outline, Rectangle, Vec2, Vec3, quantile, transform};
+use crate::geometry::{Outline, Rectangle, Vec2, Vec3, quantile, span, transform};
 use crate::image::Mask;
 
 /// About how many of an object's pixels are measured.
@@ -93,21 +93,20 @@ impl Object {
 
 /// A sample of the object's own points, unless it has too few.
 fn surface(mask: &Mask, frame: &Frame, support: &Support) -> Option<Vec<Vec3>> {
-    let (depth, mut sampled) = (frame.depth(), 0);
-    let solid = |(x, y): (usize, usize)| {
-        let point = frame.point(x, y)?;
+    let (depth, (width, height), camera) = (frame.depth(), frame.size(), frame.intrinsics());
+    let (rotation, translation) =
+        (support.table_from_camera.rotation.to_rotation_matrix(), support.table_from_camera.translation.vector);
+    let (mut points, mut sampled) = (Vec::with_capacity(SAMPLES), 0);
+    mask.sample(SAMPLES).for_each(|(x, y)| {
+        sampled += 1;
+        let Some(point) = frame.point(x, y) else { return };
         // A flying pixel lies between two surfaces, and so agrees with neither side.
-        let reach = tolerance(point.z) / 2.0 + 4.0 * point.z / frame.intrinsics().fx;
-        let agrees =
-            |dx: f32, dy: f32| depth.nearest(x as f32 + dx, y as f32 + dy).is_some_and(|z| (z - point.z).abs() < reach);
-        ((agrees(-2.0, 0.0) || agrees(2.0, 0.0)) && (agrees(0.0, -2.0) || agrees(0.0, 2.0))).then_some(point)
-    };
-    let mut points: Vec<Vec3> = mask
-        .sample(SAMPLES)
-        .inspect(|_| sampled += 1)
-        .filter_map(solid)
-        .map(|point| transform(&support.table_from_camera, point))
-        .collect();
+        let reach = tolerance(point.z) / 2.0 + 4.0 * point.z / camera.fx;
+        let agrees = |x: usize, y: usize| x < width && y < height && (depth[(x, y)] - point.z).abs() < reach;
+        if (agrees(x.wrapping_sub(2), y) || agrees(x + 2, y)) && (agrees(x, y.wrapping_sub(2)) || agrees(x, y + 2)) {
+            points.push(rotation * point + translation);
+        }
+    });
     // Where the mask spills over, it takes in the table or what is beyond it.
     let median = quantile(&mut points.iter().map(|point| point.z).collect::<Vec<_>>(), 0.5);
     let floor = if median > 0.012 { (0.4 * median).min(0.01) } else { -0.02 };
@@ -119,6 +118,14 @@ fn surface(mask: &Mask, frame: &Frame, support: &Support) -> Option<Vec<Vec3>> {
 /// Drops a few points that lie, across a gap, before or behind the rest.
 fn drop_strays(points: &mut Vec<Vec3>) {
     const GAP: f32 = 0.015;
+    // A gap leaves a whole band of half its width empty, which most objects have not.
+    let (near, far) = span(points.iter().map(|point| point.y));
+    let mut bands = vec![false; (2.0 * (far - near) / GAP).clamp(0.0, 1e4) as usize + 1];
+    let last = bands.len() - 1;
+    points.iter().for_each(|point| bands[((2.0 * (point.y - near) / GAP) as u32 as usize).min(last)] = true);
+    if !bands.contains(&false) {
+        return;
+    }
     points.sort_unstable_by(|a, b| a.y.total_cmp(&b.y));
     let (count, few) = (points.len(), points.len() / 12);
     let is_gap = |index: &usize| points[*index].y - points[index - 1].y > GAP;
@@ -148,11 +155,8 @@ fn infer(mask: &Mask, frame: &Frame, support: &Support) -> (Rectangle, f32) {
     };
     let shadow: Vec<Vec2> = mask.row_ends().map(cast).collect();
     let away = shadow.iter().sum::<Vec2>().try_normalize(1e-6).unwrap_or(Vec2::y());
-    let bounds = |along: &dyn Fn(&Vec2) -> f32| {
-        shadow.iter().map(along).fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)))
-    };
-    let (near, far) = bounds(&|point| point.dot(&away));
-    let (right, left) = bounds(&|point| away.perp(point));
+    let (near, far) = span(shadow.iter().map(|point| point.dot(&away)));
+    let (right, left) = span(shadow.iter().map(|point| away.perp(point)));
     // The top's shadow is magnified as much as it is displaced, so its width tells the object's.
     let share = (near / (far - (left - right)).max(1e-3)).clamp(0.0, 1.0);
     let height = support.plane.offset * (1.0 - share);

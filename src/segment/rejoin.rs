@@ -6,7 +6,7 @@
 
 use super::{Object, Support};
 use crate::frame::Frame;
-use crate::geometry::{Outline, Rectangle, Vec2, transform};
+use crate::geometry::{Outline, Rectangle, Vec2, transform, width_along};
 
 /// In metres: how far tops and sides may differ, and the longest stretch that may be hidden.
 const TOLERANCE: f32 = 0.009;
@@ -69,19 +69,14 @@ fn fill_one_rectangle(a: &Object, b: &Object) -> bool {
     let whole = Rectangle::along(outline.tightest_axis(), &points, 0.0);
     let sides = [whole.axis, Vec2::new(-whole.axis.y, whole.axis.x)];
     let across = usize::from((a.centroid - b.centroid).xy().normalize().dot(&sides[0]).abs() > 0.7);
-    let width = |piece: &Object| {
-        let (low, high) = piece
-            .ground
-            .iter()
-            .map(|point| point.dot(&sides[across]))
-            .fold((f32::MAX, f32::MIN), |(low, high), reach| (low.min(reach), high.max(reach)));
-        high - low
-    };
     let is_filled = |(x, y): (f32, f32)| {
         let corner = whole.centre + sides[0] * x * whole.size.x + sides[1] * y * whole.size.y;
         outline.clearance(corner) > -(0.13 * whole.size.y).min(1.5 * TOLERANCE)
     };
     let corners =
         [(-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5)].into_iter().filter(|&corner| is_filled(corner)).count();
-    corners >= 3 && [a, b].into_iter().all(|piece| width(piece) > whole.size[across] - 2.0 * TOLERANCE)
+    corners >= 3
+        && [a, b]
+            .into_iter()
+            .all(|piece| width_along(&piece.ground, sides[across]) > whole.size[across] - 2.0 * TOLERANCE)
 }

@@ -23,13 +23,20 @@ const AGREEMENTS: u32 = 3;
 const MAX_REUSES: u32 = 14;
 
 /// All that a result depends on, besides the pictures.
-pub(super) type Camera = ((usize, usize), Intrinsics, Option<(Workspace, Option<Pose>)>, bool);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Setting {
+    pub size: (usize, usize),
+    pub intrinsics: Intrinsics,
+    /// With where the camera is, which then matters.
+    pub workspace: Option<(Workspace, Option<Pose>)>,
+    pub depth_only: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Rest {
     /// The last frame that was segmented, and its result.
     grid: Grid,
-    camera: Option<Camera>,
+    setting: Option<Setting>,
     pub last: Option<Segmentation>,
     agreements: u32,
     reuses: u32,
@@ -37,11 +44,12 @@ pub(super) struct Rest {
 
 impl Rest {
     /// The last result, if it still holds for `grid`.
-    pub fn reuse(&mut self, grid: &Grid, camera: Camera) -> Option<Segmentation> {
-        let is_same = self.camera.replace(camera) == Some(camera) && self.last.is_some() && !differ(&self.grid, grid);
+    pub fn reuse(&mut self, grid: &Grid, setting: Setting) -> Option<Segmentation> {
+        let is_same =
+            self.setting.replace(setting) == Some(setting) && self.last.is_some() && !differ(&self.grid, grid);
         self.agreements *= u32::from(is_same);
         self.reuses += 1;
-        self.last.clone().filter(|_| self.agreements >= AGREEMENTS && self.reuses <= MAX_REUSES)
+        self.last.as_ref().filter(|_| self.agreements >= AGREEMENTS && self.reuses <= MAX_REUSES).cloned()
     }
 
     /// Keeps a fresh result. `grid` is taken, and a spare buffer is left in its place.

@@ -23,9 +23,7 @@ pub(super) struct Sample {
 /// The columns and rows of a picture that `points` cover.
 pub(super) fn span(points: &[Vec2], (width, height): (usize, usize)) -> [Range<usize>; 2] {
     [(0, width), (1, height)].map(|(axis, limit)| {
-        let (low, high) = points
-            .iter()
-            .fold((f32::MAX, f32::MIN), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
+        let (low, high) = crate::geometry::span(points.iter().map(|point| point[axis]));
         (low as usize).min(limit)..((high + 2.0) as usize).min(limit)
     })
 }

@@ -96,8 +96,7 @@ fn by_name(colors: Vec<PathBuf>, mut depths: HashMap<String, PathBuf>) -> Result
 }
 
 fn scene(folder: &Path) -> Result<Vec<Pair>, FileError> {
-    let [colors, depths] =
-        ["color", "depth"].map(|part| files::pictures(&files::find(folder, part).unwrap_or_else(|| folder.join(part))));
+    let [colors, depths] = ["color", "depth"].map(|part| files::pictures(&files::expect(folder, part)));
     let (mut colors, mut depths) = (colors?, depths?);
     let times: Option<HashMap<String, Duration>> = match files::find(folder, TIMESTAMPS) {
         Some(list) => Some(
@@ -147,7 +146,7 @@ fn timed_lines(text: &str) -> Result<Vec<(Duration, String)>, String> {
 }
 
 fn tum(folder: &Path, color_list: &Path) -> Result<Vec<Pair>, FileError> {
-    let depth_list = files::find(folder, "depth.txt").unwrap_or_else(|| folder.join("depth.txt"));
+    let depth_list = files::expect(folder, "depth.txt");
     let mut pictures = Vec::new();
     for (list, is_color) in [(color_list, true), (&depth_list, false)] {
         pictures.extend(
@@ -178,8 +177,7 @@ pub struct SceneFolder {
 
 impl SceneFolder {
     pub fn open(folder: &Path) -> Result<Self, FileError> {
-        let calibration =
-            Calibration::load(&files::find(folder, "camera.yaml").unwrap_or_else(|| folder.join("camera.yaml")))?;
+        let calibration = Calibration::load(&files::expect(folder, "camera.yaml"))?;
         // Annotations are drawn on the pictures as they are, so those are not undistorted.
         let calibration = Calibration { color: Lens { distortion: [0.0; 8], ..calibration.color }, ..calibration };
         Ok(Self {
@@ -190,9 +188,12 @@ impl SceneFolder {
     }
 
     pub fn frame(&self, name: &str) -> Result<Frame, FileError> {
-        // Label Studio puts a hash and a hyphen before the name of each uploaded file.
+        // Label Studio puts a hash before each file's name, and a hyphen or two underscores between them.
         let name = name.to_lowercase();
-        let pair = self.pairs.get(&name).or_else(|| self.pairs.get(name.split_once('-')?.1));
+        let pair = self
+            .pairs
+            .get(&name)
+            .or_else(|| ["-", "__"].into_iter().find_map(|mark| self.pairs.get(name.split_once(mark)?.1)));
         let pair = pair
             .ok_or(format!("the annotations name the picture {name:?}, which is not in color/"))
             .in_file(&self.folder)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use pcd_rs::{DynReader, Field, PcdMeta};
+use pcd_rs::{DataKind, DynReader, Field, PcdMeta};
 
 use super::{Capture, Depth};
 use crate::camera::{Intrinsics, Lens};
@@ -11,8 +11,12 @@ use crate::files::{self, FileError, InFile};
 use crate::frame;
 use crate::image::Image;
 
+const MAX_POINT_BYTES: u64 = 128;
+
 pub(super) fn read(path: &Path, time: Duration) -> Result<Capture, FileError> {
-    let meta = PcdMeta::from_path(path).in_file(path)?;
+    let bytes = std::fs::read(path).in_file(path)?;
+    let mut data = &bytes[..];
+    let meta = PcdMeta::from_reader(&mut data).in_file(path)?;
     let (width, height) = (meta.width as usize, meta.height as usize);
     if height < 2 {
         return Err(FileError::new(path, "the cloud is not organised: its points are not the pixels of a picture"));
@@ -21,14 +25,21 @@ pub(super) fn read(path: &Path, time: Duration) -> Result<Capture, FileError> {
     if meta.num_points != meta.width * meta.height {
         return Err(FileError::new(path, "POINTS is not WIDTH times HEIGHT"));
     }
-    let column = |names: &[&str]| meta.field_defs.iter().position(|field| names.contains(&&*field.name.to_lowercase()));
+    check_sizes(&meta, data).in_file(path)?;
+    // A record leaves out the fields that are only padding.
+    let column = |names: &[&str]| {
+        meta.field_defs
+            .iter()
+            .filter(|field| !field.is_padding())
+            .position(|field| names.contains(&&*field.name.to_lowercase()))
+    };
     let (Some(x), Some(y), Some(z)) = (column(&["x"]), column(&["y"]), column(&["z"])) else {
         return Err(FileError::new(path, "the cloud lacks x, y or z"));
     };
     let rgb = column(&["rgb", "rgba"]);
 
     let (mut points, mut colors) = (Vec::new(), Vec::new());
-    for record in DynReader::open(path).in_file(path)? {
+    for record in DynReader::from_bytes(&bytes).in_file(path)? {
         let fields = record.map_err(|cause| format!("the cloud is truncated or damaged: {cause}")).in_file(path)?.0;
         points.push([x, y, z].map(|axis| coordinate(&fields[axis]).unwrap_or(f32::NAN)));
         let [_, red, green, blue] = rgb.and_then(|rgb| packed_color(&fields[rgb])).unwrap_or(0x0080_8080).to_be_bytes();
@@ -48,6 +59,23 @@ pub(super) fn read(path: &Path, time: Duration) -> Result<Capture, FileError> {
         time,
         origin: path.into(),
     })
+}
+
+/// The reader trusts these sizes, both to allocate and to index.
+fn check_sizes(meta: &PcdMeta, data: &[u8]) -> Result<(), String> {
+    let sizes = meta.field_defs.iter().map(|field| field.count.saturating_mul(field.kind.byte_size() as u64));
+    let point = sizes.fold(0, u64::saturating_add);
+    if point > MAX_POINT_BYTES {
+        return Err(format!("a point has more than {MAX_POINT_BYTES} bytes"));
+    }
+    let size = |index: usize| data.as_chunks().0.get(index).map(|&bytes| u64::from(u32::from_le_bytes(bytes)));
+    let fits =
+        size(0).is_some_and(|packed| packed + 8 <= data.len() as u64) && size(1) == Some(point * meta.num_points);
+    if meta.data == DataKind::BinaryCompressed && !fits {
+        Err("the cloud is truncated or damaged".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn coordinate(field: &Field) -> Option<f32> {

@@ -9,6 +9,7 @@ mod naming;
 mod signature;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 pub use life::Change;
 
@@ -74,7 +75,7 @@ impl Tracker {
         let handled: Vec<bool> = found.objects.iter().map(is_handled).collect();
         let signatures: Vec<Signature> = found
             .objects
-            .iter()
+            .par_iter()
             .zip(&handled)
             .map(|(object, &handled)| Signature::of(object, frame, with_color, handled))
             .collect();

@@ -2,6 +2,7 @@
 
 use crate::frame::Frame;
 use crate::segment::Object;
+use crate::simd::{split, tent};
 
 /// Bins along each of two axes of colour, and of brightness.
 const BINS: usize = 7;
@@ -25,13 +26,13 @@ impl Signature {
             let total = red + green + blue + 40.0;
             // Finer near grey, where most things are.
             let tint = |difference: f32| 0.5 + 0.62 * difference / (difference.abs() + 0.15 * total);
-            let place = [tint(red - green), tint(blue - (red + green) / 2.0), (total / 805.0).sqrt()];
-            let [first, second, third] = [0, 1, 2].map(|axis| {
-                let last = [BINS, BINS, LEVELS][axis] - 1;
-                crate::simd::split(place[axis].max(0.0) * last as f32, last + 1)
-            });
-            for ((i, a), (j, b)) in first.into_iter().flat_map(|first| second.map(|second| (first, second))) {
-                third.iter().for_each(|(k, c)| colors[(i * BINS + j) * LEVELS + k] += a * b * c);
+            let bins = |difference: f32| split(tint(difference).max(0.0) * (BINS - 1) as f32, BINS);
+            let levels = tent::<LEVELS>((total / 805.0).sqrt() * (LEVELS - 1) as f32);
+            for (i, a) in bins(red - green) {
+                for (j, b) in bins(blue - (red + green) / 2.0) {
+                    let bin = &mut colors.as_chunks_mut::<LEVELS>().0[i * BINS + j];
+                    *bin = std::array::from_fn(|level| bin[level] + a * b * levels[level]);
+                }
             }
         }
         colors = colors.map(f32::sqrt);

@@ -13,7 +13,7 @@ pub use search::Example;
 
 use crate::compact::Compact;
 use crate::dataset::{Labels, Sample};
-use crate::describe::{Describer, Settings, Variation};
+use crate::describe::{Describer, Labelled, Settings, Variation};
 use crate::files::FileError;
 use crate::model::{Calibration, Classifier, Label, Model, SOLVER, Trial};
 use crate::svm::Solver;
@@ -25,6 +25,8 @@ const WORD_VIEWS: usize = 2000;
 /// Each class's views are varied until it has about this many vectors.
 const VECTORS_PER_CLASS: usize = 240;
 const MIN_VARIATIONS: usize = 6;
+/// A class with more views than this has variety enough, and is only turned.
+const MANY_VIEWS: usize = 400;
 const MAX_VARIATIONS: usize = 48;
 
 const FOLDS: usize = 4;
@@ -37,6 +39,8 @@ pub enum Error {
     TooFewLabels(usize),
     #[error("none of the chosen descriptors can use this data, which has no {0}")]
     NoDescriptor(&'static str),
+    #[error("kernel descriptors need at least two layers, and the discriminative weight must be from 0 to 1000")]
+    Settings,
 }
 
 /// Hears how far a long job has come.
@@ -68,7 +72,7 @@ impl Options {
         if settings.descriptors.is_empty() {
             return Err(Error::NoDescriptor(if fullest.color.is_some() { "depth" } else { "colour" }));
         }
-        Ok(Self { settings, ..self.clone() })
+        if settings.is_valid() { Ok(Self { settings, ..self.clone() }) } else { Err(Error::Settings) }
     }
 }
 
@@ -96,25 +100,28 @@ pub fn train(samples: &[Sample], options: &Options, progress: &dyn Progress) -> 
 pub fn blank(samples: &[Sample], options: &Options) -> Result<Model, Error> {
     let options = options.suited_to(samples)?;
     let describer = learn_words(samples, &options)?;
-    let vector = |(index, view): (usize, &Cow<View>)| {
+    let vector = |(index, (view, _)): (usize, &(Cow<View>, usize))| {
         Compact::new(&describer.describe(view, &Variation::nth(index % 2, index as u64)))
     };
     let vectors: Vec<Compact> = word_views(samples, &options)?.par_iter().enumerate().map(vector).collect();
     Ok(Model::new(describer, Classifier::blank(&vectors)))
 }
 
-fn word_views<'a>(samples: &'a [Sample], options: &Options) -> Result<Vec<Cow<'a, View>>, FileError> {
+/// A sample of the views, each with a number for its label.
+fn word_views<'a>(samples: &'a [Sample], options: &Options) -> Result<Vec<(Cow<'a, View>, usize)>, FileError> {
     let chosen: Vec<&Sample> = samples.sample(&mut crate::random::seeded(options.seed), WORD_VIEWS).collect();
-    chosen.into_par_iter().map(Sample::view).collect()
+    let labels: BTreeSet<&Label> = chosen.iter().map(|sample| sample.label(options.labels)).collect();
+    let classes: BTreeMap<&Label, usize> = labels.into_iter().zip(0..).collect();
+    chosen.into_par_iter().map(|sample| Ok((sample.view()?, classes[sample.label(options.labels)]))).collect()
+}
+
+fn labelled<'a>(views: &'a [(Cow<View>, usize)]) -> Vec<Labelled<'a>> {
+    views.iter().map(|(view, class)| Labelled { view, class: *class }).collect()
 }
 
 /// Learns a describer from a sample of the views.
 pub fn learn_words(samples: &[Sample], options: &Options) -> Result<Describer, FileError> {
-    Ok(Describer::learn(
-        options.settings.clone(),
-        &word_views(samples, options)?.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-        options.seed,
-    ))
+    Ok(Describer::learn(options.settings.clone(), &labelled(&word_views(samples, options)?), options.seed))
 }
 
 /// How many vectors each sample gets: the rarer its label, the more.
@@ -122,8 +129,9 @@ pub fn variation_counts(samples: &[Sample], options: &Options) -> Vec<usize> {
     let mut sizes: BTreeMap<&Label, usize> = BTreeMap::new();
     samples.iter().for_each(|sample| *sizes.entry(sample.label(options.labels)).or_default() += 1);
     // An even number, for as many half turns as not.
-    let count = |sample: &Sample| {
-        (VECTORS_PER_CLASS / sizes[sample.label(options.labels)] / 2 * 2).clamp(MIN_VARIATIONS, MAX_VARIATIONS)
+    let count = |sample: &Sample| match sizes[sample.label(options.labels)] {
+        MANY_VIEWS.. => 2,
+        size => (VECTORS_PER_CLASS / size / 2 * 2).clamp(MIN_VARIATIONS, MAX_VARIATIONS),
     };
     samples.iter().map(|sample| if options.settings.vary { count(sample) } else { 1 }).collect()
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
-use super::{Options, Progress, describe, learn_words};
+use super::{Options, Progress, describe, labelled, word_views};
 use crate::compact::Compact;
 use crate::dataset::Sample;
-use crate::describe::Part;
+use crate::describe::{Describer, Part};
 use crate::files::FileError;
 use crate::model::{Label, SOLVER};
 use crate::svm::{Hyperplane, Solver};
@@ -101,32 +101,37 @@ pub fn cost(examples: &[Example], progress: &dyn Progress) -> f32 {
     progress.begin("choosing C", COSTS.len());
     let subset: Vec<Example> = examples.sample(&mut crate::random::seeded(0), COST_VIEWS).copied().collect();
     let whole = 0..examples[0].vectors[0].values().len();
-    let scored = COSTS.map(|cost| {
-        (validate(&subset, std::slice::from_ref(&whole), cost), cost == SOLVER.cost, cost, progress.step())
-    });
-    scored
-        .into_iter()
-        .rev()
-        .max_by_key(|&(right, usual, ..)| (right, usual))
-        .map_or(SOLVER.cost, |(_, _, cost, ())| cost)
+    let merit = |&cost: &f32| {
+        let right = validate(&subset, std::slice::from_ref(&whole), cost);
+        progress.step();
+        (right, cost == SOLVER.cost)
+    };
+    COSTS.into_iter().rev().max_by_key(merit).unwrap_or(SOLVER.cost)
 }
 
 /// The options with each descriptor's best widths for its later layers.
 pub fn widths(samples: &[Sample], options: &Options, progress: &dyn Progress) -> Result<Options, FileError> {
+    let mut chosen = options.clone();
+    let mut options = options.clone();
+    options.settings.descriptors.retain(|part| part.kind.has_kernels());
+    if options.settings.descriptors.is_empty() {
+        return Ok(chosen);
+    }
     progress.begin("choosing kernel widths", 1 + 2 * FACTORS.len());
     let subset: Vec<Sample> = samples.sample(&mut crate::random::seeded(options.seed), WIDTH_VIEWS).cloned().collect();
-    let learned = learn_words(&subset, options)?;
-    let scores = |describer: &crate::describe::Describer| {
-        let vectors = describe(&subset, describer, options, &())?;
-        let examples = Example::all(&subset, &vectors, options);
-        let scores: Vec<usize> = describer
-            .blocks()
-            .map(|(kind, part)| if kind.has_layers() { validate(&examples, &[part], SOLVER.cost) } else { 0 })
-            .collect();
+    let views = word_views(&subset, &options)?;
+    let learned = Describer::learn(options.settings.clone(), &labelled(&views), options.seed);
+    // C is chosen first: one that is too large overfits the narrower kernels, which have more dimensions.
+    let mut best_cost = None;
+    let mut scores = |describer: &Describer| {
+        let vectors = describe(&subset, describer, &options, &())?;
+        let examples = Example::all(&subset, &vectors, &options);
+        let cost = *best_cost.get_or_insert_with(|| cost(&examples, &()));
+        let scores: Vec<usize> = describer.blocks().map(|(_, part)| validate(&examples, &[part], cost)).collect();
         progress.step();
         Ok::<_, FileError>(scores)
     };
-    let (usual, mut chosen) = (scores(&learned)?, options.clone());
+    let usual = scores(&learned)?;
     let fields: [fn(&mut Part) -> &mut f32; 2] = [|part| &mut part.word_gamma, |part| &mut part.position_gamma];
     for field in fields {
         let mut best: Vec<usize> =
@@ -134,13 +139,11 @@ pub fn widths(samples: &[Sample], options: &Options, progress: &dyn Progress) ->
         for factor in FACTORS {
             let mut parts = options.settings.descriptors.clone();
             parts.iter_mut().for_each(|part| *field(part) *= factor);
-            let tried = learned.with_widths(
-                &parts,
-                &super::word_views(&subset, options)?.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-            );
-            for (index, right) in scores(&tried)?.into_iter().enumerate() {
-                if right > best[index] {
-                    (best[index], *field(&mut chosen.settings.descriptors[index])) = (right, *field(&mut parts[index]));
+            let tried = scores(&learned.with_widths(&parts, &labelled(&views)))?;
+            let own = chosen.settings.descriptors.iter_mut().filter(|part| part.kind.has_kernels());
+            for (((right, best), own), part) in tried.into_iter().zip(&mut best).zip(own).zip(&mut parts) {
+                if right > *best {
+                    (*best, *field(own)) = (right, *field(part));
                 }
             }
         }

@@ -20,6 +20,11 @@ pub fn command() -> Command {
     command
 }
 
+/// How often a test repeats something: what an environment variable says, or else a quick number.
+pub fn amount(variable: &str, quick: usize) -> usize {
+    std::env::var(variable).map_or(quick, |text| text.parse().unwrap())
+}
+
 pub type Word<'a> = &'a dyn AsRef<OsStr>;
 
 fn run(words: &[Word]) -> (Output, String) {
@@ -148,6 +153,19 @@ impl Daemon {
         RecognizerClient::connect(format!("http://{}", self.address)).await.unwrap()
     }
 
+    /// A figure of its memory, such as `VmRSS`.
+    pub fn megabytes(&self, name: &str) -> f32 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        status
+            .split_whitespace()
+            .skip_while(|word| word.strip_suffix(':') != Some(name))
+            .nth(1)
+            .unwrap()
+            .parse::<f32>()
+            .unwrap()
+            / 1024.0
+    }
+
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
     }
@@ -193,11 +211,15 @@ impl Pusher {
         Self { frames, client: daemon.client().await, count: 0 }
     }
 
+    pub async fn send(&self, frame: proto::RgbdFrame) {
+        self.frames.send(frame).await.unwrap();
+    }
+
     /// Pushes a frame and returns its result.
     pub async fn push(&mut self, frame: proto::RgbdFrame) -> proto::DetectionFrame {
         self.count += 1;
         let name = self.count.to_string();
-        self.frames.send(proto::RgbdFrame { name: name.clone(), ..frame }).await.unwrap();
+        self.send(proto::RgbdFrame { name: name.clone(), ..frame }).await;
         eventually(async || {
             self.client
                 .get_detections(proto::GetDetectionsRequest::default())

@@ -3,7 +3,10 @@
 mod bad_input;
 mod calibration;
 mod daemon;
+mod faults;
 mod fixture;
+mod fuzz;
+mod learned;
 mod liblinear;
 mod models;
 mod protocols;

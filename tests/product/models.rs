@@ -48,7 +48,9 @@ fn polygons_and_boxes_as_annotation_tools_export_them_train_too() {
     let (shot, path) = (tablesight::sim::Scene::demo(0.0).shoot(0), training.path().join("annotations.json"));
     let mut coco: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     coco["images"][0]["file_name"] = json!("C:\\data\\upload\\3f9a01bc-000001.png");
+    (coco["images"][0]["id"], coco["images"][0]["width"]) = (json!(0.0), json!(640.0));
     for annotation in coco["annotations"].as_array_mut().unwrap() {
+        annotation["image_id"] = json!("0");
         let body = annotation["category_id"].as_u64().unwrap() as usize;
         let (mask, region) = (shot.mask(body).unwrap(), shot.mask(body).unwrap().region());
         let ends: Vec<[f32; 2]> = mask.row_ends().map(|(x, y)| [x as f32 + 0.5, y as f32 + 0.5]).collect();

@@ -64,7 +64,8 @@ fn a_washington_scene_and_a_point_cloud_give_what_the_folder_gives() {
     assert_eq!(detections(&root.join("desk_1"), &[&"--calibration", &root.join("camera.yaml")]), expected);
 
     let frame = Scene::demo(0.0).shoot(0).frame;
-    let header = "VERSION 0.7\nFIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nCOUNT 1 1 1 1\nWIDTH 640\nHEIGHT 480\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS 307200\nDATA binary\n";
+    // Padded after z, as PCL lays a point out in memory.
+    let header = "VERSION 0.7\nFIELDS x y z _ rgb\nSIZE 4 4 4 1 4\nTYPE F F F U F\nCOUNT 1 1 1 4 1\nWIDTH 640\nHEIGHT 480\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS 307200\nDATA binary\n";
     let mut cloud = header.as_bytes().to_vec();
     for (x, y) in tablesight::image::Region::whole(frame.size()).pixels() {
         let [red, green, blue] = frame.color()[(x, y)];
@@ -74,7 +75,7 @@ fn a_washington_scene_and_a_point_cloud_give_what_the_folder_gives() {
                 .map_or([f32::NAN; 3], Into::into)
                 .iter()
                 .flat_map(|axis| axis.to_le_bytes())
-                .chain([blue, green, red, 0]),
+                .chain([0, 0, 0, 0, blue, green, red, 0]),
         );
     }
     fs::write(root.join("cloud.pcd"), &cloud).unwrap();
@@ -89,7 +90,7 @@ fn a_washington_scene_and_a_point_cloud_give_what_the_folder_gives() {
 #[test]
 fn a_recording_that_is_killed_at_any_moment_plays() {
     let scenes = scene_folder(&[0.0; 12]);
-    for attempt in 0..12 {
+    for attempt in 0..crate::fixture::amount("TABLESIGHT_KILLS", 12) as u64 {
         let out = scenes.path().join(format!("killed{attempt}"));
         let mut recorder = command()
             .args(["record", "--source"])
@@ -105,9 +106,10 @@ fn a_recording_that_is_killed_at_any_moment_plays() {
             assert!(recorder.try_wait().unwrap().is_none() || listed() > 0);
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
-        std::thread::sleep(std::time::Duration::from_micros(2300 * attempt));
+        std::thread::sleep(std::time::Duration::from_micros(2317 * attempt % 30_000));
         recorder.kill().and_then(|()| recorder.wait()).unwrap();
         assert_eq!(replay(&out, &[]).len(), listed());
+        fs::remove_dir_all(&out).unwrap();
     }
 }
 
