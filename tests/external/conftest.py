@@ -74,8 +74,8 @@ class Client:
 
 
 class Daemon:
-    def __init__(self, words, env):
-        command = [BINARY, *map(str, words), "--listen", "127.0.0.1:0"]
+    def __init__(self, words, env, listen):
+        command = [BINARY, *map(str, words), "--listen", listen]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=env)
         self.log = []
         threading.Thread(target=lambda: [self.log.append(line) for line in self.process.stderr], daemon=True).start()
@@ -102,8 +102,8 @@ def start(tmp_path):
     """Starts daemons on free loopback ports, and kills them after the test."""
     daemons = []
 
-    def starter(*words, env=None):
-        daemons.append(Daemon(words, os.environ | {"XDG_STATE_HOME": str(tmp_path)} | (env or {})))
+    def starter(*words, env=None, listen="127.0.0.1:0"):
+        daemons.append(Daemon(words, os.environ | {"XDG_STATE_HOME": str(tmp_path)} | (env or {}), listen))
         return daemons[-1]
 
     yield starter

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import BINARY, DATA, ROOT, Client, failure, replay, run
@@ -61,6 +63,28 @@ def test_a_full_disk_stops_a_recording_with_its_frames_whole(tmp_path):
     frames = len(done.stdout.splitlines())
     assert done.returncode == 0 and frames > 0, done.stderr
     assert "No space left" in done.stderr and f"{frames} frames are saved" in done.stderr
+
+
+def test_a_full_disk_refuses_a_lesson_and_keeps_the_earlier_ones(tmp_path):
+    script = """mount -t tmpfs -o size=200k none "$1" && exec "$0" demo --state "$1/state" --listen 127.0.0.1:0"""
+    command = ["unshare", "-rm", "sh", "-c", script, BINARY, tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
+        try:
+            address = re.search(r"http://(.*?)/", daemon.stdout.readline())[1]
+            client, taught = Client(grpc.insecure_channel(address)), []
+            with pytest.raises(grpc.RpcError, match="No space left") as refusal:
+                for label in map(str, range(100)):
+                    client("Teach", label=label, track_id=client("GetDetections").detections[0].track_id)
+                    taught.append(label)
+            state = Path(f"/proc/{daemon.pid}/root{tmp_path}/state")
+            assert str(tmp_path) in refusal.value.details() and len(taught) > 1
+            assert [
+                lesson["label"] for lesson in json.loads((state / "tablesight-state.json").read_text())["lessons"]
+            ] == taught
+            # Forgetting needs a little room too, and makes more.
+            client("Forget", label=taught[0])
+        finally:
+            daemon.kill()
 
 
 @pytest.mark.parametrize("name", ["tablesight.service", "tablesight@.service"])
