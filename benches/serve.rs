@@ -42,7 +42,37 @@ fn summary(mut milliseconds: Vec<f32>) -> String {
     format!("median {median:.1} ms, 99th percentile {worst:.1} ms")
 }
 
-async fn stream(name: &str, frames: Vec<proto::RgbdFrame>, subscribers: usize, stills: bool) {
+/// Twenty subscribers that never read, and forty callers of Recognize. Each caller returns how many
+/// of its calls were answered and how many refused.
+async fn misbehave(daemon: &Daemon, frame: &proto::RgbdFrame) -> Vec<tokio::task::JoinHandle<[usize; 2]>> {
+    let (end, mut callers) = (Instant::now() + PERIOD * FRAMES as u32, Vec::new());
+    for number in 0..40 {
+        let (mut client, frame) = (daemon.client().await, Some(frame.clone()));
+        let selection = Some(proto::Selection { points: true, ..Default::default() });
+        let watch = proto::WatchDetectionsRequest { selection, max_rate: 0.0 };
+        let stalled = if number % 2 == 0 { Some(daemon.client().await.watch_detections(watch).await) } else { None };
+        callers.push(tokio::spawn(async move {
+            let (_stalled, mut counts) = (stalled, [0; 2]);
+            while Instant::now() < end {
+                let reply = client.recognize(proto::RecognizeRequest { frame: frame.clone(), selection: None }).await;
+                counts[usize::from(reply.is_err())] += 1;
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            counts
+        }));
+    }
+    callers
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Load {
+    Subscribers(usize),
+    Stills,
+    Flood,
+}
+
+async fn stream(name: &str, frames: Vec<proto::RgbdFrame>, load: Load) {
+    let (stills, subscribers) = (load == Load::Stills, if let Load::Subscribers(count) = load { count } else { 1 });
     let daemon = Daemon::start(&[&"serve", &"--source", &"push", &format!("--stills={stills}")]);
     let subscribe =
         async |_| daemon.client().await.watch_detections(proto::WatchDetectionsRequest::default()).await.unwrap();
@@ -56,6 +86,7 @@ async fn stream(name: &str, frames: Vec<proto::RgbdFrame>, subscribers: usize, s
     };
     let readers: Vec<_> = join_all((0..subscribers).map(subscribe)).await.into_iter().map(read).collect();
 
+    let callers = if load == Load::Flood { misbehave(&daemon, &frames[0]).await } else { Vec::new() };
     let (start, before) = (Instant::now(), cpu_time(&daemon));
     let requests =
         stream::iter(frames.into_iter().cycle().take(FRAMES).zip(0..)).then(move |(frame, index)| async move {
@@ -67,14 +98,19 @@ async fn stream(name: &str, frames: Vec<proto::RgbdFrame>, subscribers: usize, s
         });
     let mut client = daemon.client().await;
     client.push_frames(requests).await.unwrap();
-    let load = 100.0 * (cpu_time(&daemon) - before).as_secs_f32() / start.elapsed().as_secs_f32();
+    let busy = 100.0 * (cpu_time(&daemon) - before).as_secs_f32() / start.elapsed().as_secs_f32();
     let delays = join_all(readers).await.into_iter().flat_map(Result::unwrap).collect();
     let dropped = client.get_status(proto::GetStatusRequest {}).await.unwrap().into_inner().frames_dropped;
     let peak = daemon.megabytes("VmHWM");
     println!(
-        "{name}: {dropped} of {FRAMES} dropped, {load:.0}% of a core, {peak:.0} MB; capture to client {}",
+        "{name}: {dropped} of {FRAMES} dropped, {busy:.0}% of a core, {peak:.0} MB; capture to client {}",
         summary(delays)
     );
+    let counts: Vec<[usize; 2]> = join_all(callers).await.into_iter().map(Result::unwrap).collect();
+    if load == Load::Flood {
+        let [answered, refused] = [0, 1].map(|kind| counts.iter().map(|counts| counts[kind]).sum::<usize>());
+        println!("  {answered} calls were answered, and {refused} refused");
+    }
 }
 
 async fn recognize(name: &str, frame: proto::RgbdFrame) {
@@ -88,14 +124,15 @@ async fn recognize(name: &str, frame: proto::RgbdFrame) {
     println!("{name}: {}", summary(times));
 }
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main]
 async fn main() {
     let (resting, moving, large) =
         (frames((640, 480), 12, 0.0), frames((640, 480), 12, 0.004), frames((1280, 720), 30, 0.0));
-    stream("640x480, 12 resting objects", resting.clone(), 1, false).await;
-    stream("640x480, 12 moving objects", moving.clone(), 1, false).await;
-    stream("the same with 100 subscribers", moving, 100, false).await;
-    stream("1280x720, 30 objects described afresh", large.clone(), 1, true).await;
+    stream("640x480, 12 resting objects", resting.clone(), Load::Subscribers(1)).await;
+    stream("640x480, 12 moving objects", moving.clone(), Load::Subscribers(1)).await;
+    stream("the same with 100 subscribers", moving.clone(), Load::Subscribers(100)).await;
+    stream("the same beside stalled subscribers and a flood of calls", moving, Load::Flood).await;
+    stream("1280x720, 30 objects described afresh", large.clone(), Load::Stills).await;
     recognize("Recognize, 640x480", resting[0].clone()).await;
     recognize("Recognize, 1280x720", large[0].clone()).await;
 

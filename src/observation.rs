@@ -15,6 +15,8 @@ pub struct Observation {
     /// The table, or why none was found.
     pub table: Result<Table, Blind>,
     pub detections: Vec<Detection>,
+    /// Whether the smallest objects are left out, past the limit on their number.
+    pub too_many_objects: bool,
     pub events: Vec<Event>,
     pub model_id: String,
     pub timings: Timings,

@@ -54,6 +54,7 @@ impl Pipeline {
         let segment = if self.options.stills { Segmenter::segment } else { Segmenter::follow };
         let found = timed(&mut timings.segment, || segment(&mut self.segmenter, frame));
         let (mut detections, mut events) = (Vec::new(), Vec::new());
+        let too_many_objects = found.as_ref().is_ok_and(|found| found.too_many);
         let table = found.map(|found| {
             let (sightings, changes) = timed(&mut timings.track, || self.tracker.update(frame, &found, with_color));
 
@@ -82,7 +83,7 @@ impl Pipeline {
             table
         });
         timings.total = start.elapsed();
-        Observation { table, detections, events, model_id: model.id.clone(), timings }
+        Observation { table, detections, too_many_objects, events, model_id: model.id.clone(), timings }
     }
 
     /// Drops what does not carry over to this frame and model. Returns whether colour may be used.

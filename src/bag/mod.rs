@@ -5,6 +5,7 @@ mod messages;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -47,8 +48,24 @@ impl Record {
     }
 }
 
-pub struct Bag {
+/// A new file, which is deleted again unless a frame is written. It would block the next attempt.
+struct Claim {
     path: PathBuf,
+    used: bool,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if !self.used
+            && let Err(cause) = std::fs::remove_file(&self.path)
+        {
+            tracing::warn!("cannot delete {}: {cause}", self.path.display());
+        }
+    }
+}
+
+pub struct Bag {
+    file: Claim,
     writer: mcap::Writer<BufWriter<File>>,
     channels: Vec<u16>,
     flushed: Duration,
@@ -66,27 +83,28 @@ impl Bag {
             writer.add_channel(schema, topic, "cdr", &[("offered_qos_profiles".into(), String::new())].into())
         };
         let channels = TOPICS.into_iter().map(channel).collect::<Result<_, _>>().in_file(path)?;
-        Ok(Self { path: path.into(), writer, channels, flushed: Duration::ZERO })
+        Ok(Self { file: Claim { path: path.into(), used: false }, writer, channels, flushed: Duration::ZERO })
     }
 
     pub fn write(&mut self, record: &Record) -> Result<(), FileError> {
+        self.file.used = true;
         let time = record.time.as_nanos().try_into().unwrap_or(u64::MAX);
         for (&channel_id, message) in self.channels.iter().zip(&record.messages) {
             let header =
                 MessageHeader { channel_id, sequence: record.sequence as u32, log_time: time, publish_time: time };
-            self.writer.write_to_known_channel(&header, message).map_err(explain).in_file(&self.path)?;
+            self.writer.write_to_known_channel(&header, message).map_err(explain).in_file(&self.file.path)?;
         }
         if record.time.abs_diff(self.flushed) >= FLUSH_EVERY {
             self.flushed = record.time;
-            self.writer.flush().map_err(explain).in_file(&self.path)?;
+            self.writer.flush().map_err(explain).in_file(&self.file.path)?;
         }
         Ok(())
     }
 
     /// Writes the index, which most readers need.
     pub fn finish(mut self) -> Result<(), FileError> {
-        self.writer.finish().map_err(explain).in_file(&self.path)?;
-        self.writer.into_inner().into_inner().in_file(&self.path)?.sync_all().in_file(&self.path)
+        self.writer.finish().map_err(explain).in_file(&self.file.path)?;
+        self.writer.into_inner().into_inner().in_file(&self.file.path)?.sync_all().in_file(&self.file.path)
     }
 
     /// Writes on a thread of its own from now on, so that a slow disk holds up no frame.
@@ -97,7 +115,7 @@ impl Bag {
             written.inspect_err(|cause| tracing::error!("results are no longer saved: {cause}"))?;
             self.finish()
         });
-        (Queue(queue.clone()), Writing { queue, thread })
+        (Queue { records: queue.clone(), is_behind: AtomicBool::new(false) }, Writing { queue, thread })
     }
 }
 
@@ -106,12 +124,17 @@ fn explain(error: mcap::McapError) -> String {
     format!("{:#}", anyhow::Error::from(error))
 }
 
-pub struct Queue(Sender<Option<Record>>);
+pub struct Queue {
+    records: Sender<Option<Record>>,
+    is_behind: AtomicBool,
+}
 
 impl Queue {
     pub fn offer(&self, record: Record) {
-        if let Err(TrySendError::Full(Some(record))) = self.0.try_send(Some(record)) {
-            tracing::warn!("the disk is {QUEUE} frames behind, and frame {} is not saved", record.sequence);
+        let sequence = record.sequence;
+        let is_full = matches!(self.records.try_send(Some(record)), Err(TrySendError::Full(_)));
+        if !self.is_behind.swap(is_full, Ordering::Relaxed) && is_full {
+            tracing::warn!("the disk is {QUEUE} frames behind: from frame {sequence}, some are not saved");
         }
     }
 }

@@ -43,8 +43,8 @@ impl Bench {
             "{floats:.0} million multiplications of floats, {fixed:.0} million in fixed point, or a read of {bytes:.0} MB\n"
         ))?;
         print::line(&format!(
-            "{:<48}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}",
-            "milliseconds a frame (median)", "segment", "track", "describe", "classify", "total", "(mean)"
+            "{:<48}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}",
+            "milliseconds a frame (median)", "segment", "track", "describe", "classify", "total", "by clock", "(mean)"
         ))?;
         let (small, large) = (shots((640, 480), 12), shots((1280, 720), 30));
         time_frames("640x480, described afresh", &small, &model, true)?;
@@ -140,13 +140,15 @@ fn time_frames(name: &str, frames: &[Frame], model: &Model, stills: bool) -> Res
         let start = Instant::now();
         let observation = pipeline.process(frame, model);
         objects = observation.detections.len();
-        // By the wall clock, which also checks the pipeline's own total.
-        Timings { total: start.elapsed(), ..observation.timings }
+        (observation.timings, start.elapsed())
     };
-    let timings = frames.iter().cycle().take(FRAMES + 10).map(run).collect::<Vec<_>>().split_off(10);
+    let (timings, walls): (Vec<_>, Vec<_>) =
+        frames.iter().cycle().take(FRAMES + 10).map(run).collect::<Vec<_>>().drain(10..).unzip();
     let stages: [fn(&Timings) -> Duration; 5] =
         [|t| t.segment, |t| t.track, |t| t.describe, |t| t.classify, |t| t.total];
     let medians = stages.map(|stage| format!("{:>9.2}", median(timings.iter().map(stage)))).concat();
-    let mean = 1000.0 * timings.iter().map(|timings| timings.total).sum::<Duration>().as_secs_f32() / FRAMES as f32;
-    print::line(&format!("{:<48}{medians}{mean:>9.2}", format!("{name}, {objects} objects")))
+    // The caller's own clock checks the pipeline's total.
+    let (mean, wall) =
+        (1000.0 * walls.iter().sum::<Duration>().as_secs_f32() / FRAMES as f32, median(walls.into_iter()));
+    print::line(&format!("{:<48}{medians}{wall:>9.2}{mean:>9.2}", format!("{name}, {objects} objects")))
 }

@@ -10,7 +10,6 @@ use super::print;
 use super::progress::Bar;
 use crate::config::Config;
 use crate::dataset::{self, Labels, Part};
-use crate::describe::Kind;
 use crate::evaluate::protocol::{self, Benchmark};
 use crate::evaluate::{self, Confusion, Report, percent};
 use crate::files;
@@ -101,7 +100,10 @@ impl Evaluate {
     }
 
     fn score_model(&self) -> Result<()> {
-        ensure!(self.learning.preset.is_none(), "--preset needs a --protocol to train by");
+        ensure!(
+            self.learning == LearningFlags::default(),
+            "--preset and the other learning flags need a --protocol to train by"
+        );
         let (model, samples) = (self.load_model()?, dataset::read(&self.data, Part::Testing)?);
         let fitting = evaluate::fitting_labels(&model, &samples)
             .with_context(|| format!("{}: the model knows none of its labels", self.data.display()))?;
@@ -120,12 +122,12 @@ impl Evaluate {
             self.model.is_none() && self.labels.is_none(),
             "this protocol trains its own model, on labels of its own choice"
         );
-        let mut options = self.learning.options(benchmark.labels, true);
-        options.settings.vary &=
-            matches!(self.protocol, Some(Protocol::WashingtonInstance | Protocol::WashingtonCategory));
-        if matches!(self.protocol, Some(Protocol::Caltech101 | Protocol::Stl10)) {
-            options.settings.descriptors.retain(|part| part.kind != Kind::ColorRica);
-        }
+        let mut options = self.learning.options(benchmark.labels, true)?;
+        benchmark.restrict(&mut options.settings);
+        ensure!(
+            !options.settings.descriptors.is_empty(),
+            "this protocol's pictures are grey: choose `rica`, not `color-rica`"
+        );
         let (splits, mut report) = (
             benchmark.splits.take(self.splits.map_or(usize::MAX, Into::into)),
             Report { by_class: benchmark.by_class, ..Report::default() },
@@ -169,7 +171,7 @@ impl Evaluate {
             Part::Testing,
         )?;
         let base = self.model.is_some().then(|| self.load_model()).transpose()?;
-        let options = self.learning.options(self.labels.unwrap_or_default(), false);
+        let options = self.learning.options(self.labels.unwrap_or_default(), false)?;
         let report = evaluate::teaching(
             &dataset::read(&self.data, Part::Training)?,
             &testing,

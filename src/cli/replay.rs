@@ -1,9 +1,12 @@
 //! `replay`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::{BagFlags, RecognitionFlags, SourceFlags};
 use super::print;
@@ -72,7 +75,12 @@ impl Replay {
         let (start, mut sequence) = (Instant::now(), 0);
         let frames = Source::from(self.path).open(&options)?.take(self.frames.unwrap_or(usize::MAX));
         let mut bag = self.bag.mcap.as_deref().map(Bag::create).transpose()?;
-        for frame in frames {
+        // A bag needs its index, so a request to stop waits for the end of the frame.
+        let stopped = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM].into_iter().filter(|_| bag.is_some()) {
+            signal_hook::flag::register(signal, stopped.clone())?;
+        }
+        for frame in frames.take_while(|_| !stopped.load(Ordering::Relaxed)) {
             let frame = frame?;
             sequence += 1;
             let observation = pipeline.process(&frame, &model);
@@ -98,6 +106,7 @@ impl Replay {
             }
         }
         bag.map(Bag::finish).transpose()?;
+        anyhow::ensure!(!stopped.load(Ordering::Relaxed), "stopped after {sequence} frames, which are in the bag");
         tracing::info!(
             "{sequence} frames, {:.1} a second with reading and decoding",
             sequence as f64 / start.elapsed().as_secs_f64()

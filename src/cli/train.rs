@@ -46,12 +46,7 @@ impl Train {
         let start = Instant::now();
         // Before the work, not after it.
         self.filters.iter().chain([&self.out]).try_for_each(|path| files::list(files::parent(path)).map(drop))?;
-        let options = self.learning.options(self.labels, false);
-        let has_filters = options.settings.descriptors.iter().any(|part| part.kind.has_filters());
-        anyhow::ensure!(
-            self.filters.is_none() || has_filters,
-            "--filters needs learned features, such as --preset rica"
-        );
+        let options = self.learning.options(self.labels, false)?;
         let mut samples: Vec<Sample> = Vec::new();
         for folder in &self.data {
             samples.extend(if folder.as_os_str() == "simulator" {
@@ -69,6 +64,8 @@ impl Train {
             anyhow::ensure!(!named.is_empty(), "--rename: the data has no label {:?}", old.as_str());
             named.iter_mut().for_each(|label| label.clone_from(new));
         }
+        let can_draw = options.suited_to(&samples)?.settings.has_filters();
+        anyhow::ensure!(self.filters.is_none() || can_draw, "--filters needs learned features, such as --preset rica");
         let model =
             if self.blank { train::blank(&samples, &options)? } else { train::train(&samples, &options, &Bar::new())? };
         model.save(&self.out)?;

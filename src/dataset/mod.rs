@@ -15,6 +15,7 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::describe::MAX_SIDE;
 use crate::files::{self, FileError, InFile};
 use crate::image::file::{decode_photograph, grey_square};
 use crate::model::{Label, Lesson};
@@ -107,7 +108,9 @@ impl Sample {
         Ok(match &self.origin {
             Origin::Loaded(view) => Cow::Borrowed(view),
             Origin::Photograph(path) => Cow::Owned(
-                View::photograph(files::read(path, decode_photograph)?).ok_or("the picture is empty").in_file(path)?,
+                View::photograph(files::read(path, |bytes| decode_photograph(bytes, MAX_SIDE))?)
+                    .ok_or("the picture is empty")
+                    .in_file(path)?,
             ),
             Origin::Crop(crop) => Cow::Owned(crop.read()?),
             Origin::Grey(sample, side) => {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::coco::{self, Annotated, Marked};
 use super::{Origin, Sample};
-use crate::files::{self, FileError, InFile};
+use crate::files::{self, FileError};
 use crate::image::{Mask, Region};
 use crate::model::Label;
 use crate::segment::{Object, Segmenter};

@@ -16,7 +16,7 @@ const LONG: f32 = 1.6;
 const MAX_ASPECT: f32 = 3.0;
 
 /// The longest side of a canvas.
-pub(super) const MAX_SIDE: usize = 300;
+pub const MAX_SIDE: usize = 300;
 
 /// Relief is drawn with this many grey levels, of 1, to the metre, within this range of the
 /// object's median depth; the ground is this far behind it.
@@ -47,6 +47,11 @@ impl Variation {
         slip: Vec2::new(0.0, 0.0),
         growth: 1.0,
     };
+
+    /// How a view is seen in one of several rounds of learning words. Every second view starts half turned.
+    pub(super) fn for_words(settings: &Settings, view: usize, round: usize) -> Self {
+        if settings.vary { Self::nth(view % 2 + round, view as u64) } else { Self::NONE }
+    }
 
     /// The `index`th variation of a series. The first changes nothing, and every second one is a half turn.
     pub fn nth(index: usize, series: u64) -> Self {

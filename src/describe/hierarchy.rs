@@ -33,12 +33,7 @@ impl Hierarchy {
                     let (mut rng, mut sample) = (seeded(seed ^ (index as u64) << 20), Vec::new());
                     // A few views have too few patches, so they are seen in several variations.
                     for round in 0..per_view.div_ceil(30).min(16) {
-                        let variation = if settings.vary {
-                            Variation::nth(index % 2 + round, index as u64)
-                        } else {
-                            Variation::NONE
-                        };
-                        buffers.canvas.draw(view, settings, &variation);
+                        buffers.canvas.draw(view, settings, &Variation::for_words(settings, index, round));
                         let map = hierarchy.apply(buffers);
                         let descriptors: Vec<_> = map.descriptors().zip(&map.weights).collect();
                         let chosen = (0..per_view.min(30)).filter_map(|_| {

@@ -20,7 +20,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
-pub use canvas::Variation;
+pub use canvas::{MAX_SIDE, Variation};
 pub use settings::{Kind, Learned, Part, Preset, Settings};
 
 use crate::image::Image;
@@ -64,6 +64,10 @@ enum Descriptor {
 
 impl Descriptor {
     fn learn(part: &Part, settings: &Settings, views: &[Labelled], seed: u64) -> Self {
+        // In a mix of data, only some views may have this descriptor's picture.
+        let own: Vec<Labelled> =
+            views.iter().copied().filter(|labelled| labelled.view.has(part.kind.needs_color())).collect();
+        let views = if own.is_empty() { views } else { &own };
         match part.kind {
             Kind::Palette => Self::Palette,
             Kind::Extent => Self::Extent,

@@ -207,7 +207,7 @@ impl Settings {
         self.descriptors.iter().any(|part| part.kind.needs_color())
     }
 
-    fn has_filters(&self) -> bool {
+    pub fn has_filters(&self) -> bool {
         self.descriptors.iter().any(|part| part.kind.has_filters())
     }
 
@@ -218,14 +218,16 @@ impl Settings {
 
     /// Drops the descriptors of a picture that `view` lacks. Where the whole picture is too small
     /// for the patches, halves them and takes them densely, as the paper does on CIFAR-10. Learned
-    /// features take a photograph as it is, with the larger bags that it needs.
+    /// features take a photograph as it is, with larger bags unless it is tiny.
     pub fn suited_to(mut self, view: &View) -> Self {
         self.descriptors.retain(|part| view.has(part.kind.needs_color()));
-        if view.depth.is_none() && self.has_filters() {
-            (self.side, self.vary, self.balance) = (None, false, 0.25);
-            self.learned = Learned { patches: 40_000, scales: 2, words: 2048, levels: 3, ..self.learned };
-        }
         let (width, height) = view.size();
+        if view.depth.is_none() && self.has_filters() {
+            (self.side, self.vary) = (None, false);
+            if width.min(height) >= 2 * super::rica::WINDOW {
+                self.learned = Learned { patches: 40_000, scales: 2, words: 1024, levels: 3, ..self.learned };
+            }
+        }
         if self.side.is_none() && view.depth.is_none() && width.max(height) <= 2 * self.patch {
             (self.patch, self.stride) = (self.patch / 2, (self.stride / 4).max(1));
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use rand::seq::{IteratorRandom, SliceRandom};
 
 use crate::dataset::{self, Labels, Part, Sample};
+use crate::describe::{Kind, Settings};
 use crate::files::{self, FileError};
 use crate::model::Label;
 
@@ -24,22 +25,36 @@ pub struct Split {
     pub testing: Vec<Sample>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Pictures {
+    Objects,
+    Photographs,
+    GreyPhotographs,
+}
+
 /// A benchmark's splits. Each is made when it is asked for, since it copies the list of samples.
 pub struct Benchmark {
     pub labels: Labels,
     /// Whether accuracy is the mean over classes, instead of over views.
     pub by_class: bool,
+    pictures: Pictures,
     pub splits: Box<dyn ExactSizeIterator<Item = Split>>,
 }
 
 impl Benchmark {
-    fn new(labels: Labels, splits: impl ExactSizeIterator<Item = Split> + 'static) -> Self {
-        Self { labels, by_class: false, splits: Box::new(splits) }
+    fn new(pictures: Pictures, splits: impl ExactSizeIterator<Item = Split> + 'static) -> Self {
+        Self { labels: Labels::Instance, by_class: false, pictures, splits: Box::new(splits) }
+    }
+
+    /// Photographs are learned without augmentation, and grey ones without features of colour.
+    pub fn restrict(&self, settings: &mut Settings) {
+        settings.vary &= self.pictures == Pictures::Objects;
+        settings.descriptors.retain(|part| self.pictures != Pictures::GreyPhotographs || part.kind != Kind::ColorRica);
     }
 }
 
-fn single(labels: Labels, training: Vec<Sample>, testing: Vec<Sample>) -> Benchmark {
-    Benchmark::new(labels, [Split { training, testing }].into_iter())
+fn single(pictures: Pictures, training: Vec<Sample>, testing: Vec<Sample>) -> Benchmark {
+    Benchmark::new(pictures, [Split { training, testing }].into_iter())
 }
 
 /// Ten seeded draws of 30 pictures a class against up to 50 others, in grey at 150 by 150. The
@@ -65,7 +80,7 @@ pub fn caltech101(folder: &Path, seed: u64) -> Result<Benchmark, FileError> {
         }
         split
     };
-    Ok(Benchmark { by_class: true, ..Benchmark::new(Labels::Instance, (0..SPLITS as usize).map(draw)) })
+    Ok(Benchmark { by_class: true, ..Benchmark::new(Pictures::GreyPhotographs, (0..SPLITS as usize).map(draw)) })
 }
 
 /// Each official fold of the labelled training pictures against all test pictures, in grey.
@@ -92,7 +107,7 @@ pub fn stl10(folder: &Path) -> Result<Benchmark, FileError> {
             .collect()
     })?;
     Ok(Benchmark::new(
-        Labels::Instance,
+        Pictures::GreyPhotographs,
         folds.into_iter().map(move |training| Split { training, testing: testing.clone() }),
     ))
 }
@@ -102,7 +117,7 @@ pub fn cifar10(folder: &Path) -> Result<Benchmark, FileError> {
     if !dataset::is_divided(folder) {
         return Err(FileError::new(folder, "expected CIFAR-10's binary files, data_batch_1.bin to test_batch.bin"));
     }
-    Ok(single(Labels::Instance, dataset::read(folder, Part::Training)?, dataset::read(folder, Part::Testing)?))
+    Ok(single(Pictures::Photographs, dataset::read(folder, Part::Training)?, dataset::read(folder, Part::Testing)?))
 }
 
 /// The videos from 30 and 60 degrees (1 and 4) against the one from 45 degrees (2).
@@ -116,7 +131,7 @@ pub fn washington_instance(folder: &Path) -> Result<Benchmark, FileError> {
             "expected views named INSTANCE_VIDEO_FRAME_crop.png, from video 2 and from video 1 or 4",
         ));
     }
-    Ok(single(Labels::Instance, training, testing))
+    Ok(single(Pictures::Objects, training, testing))
 }
 
 /// One instance of each category against all the others, ten times: as the official file lists them
@@ -149,7 +164,7 @@ pub fn washington_category(folder: &Path, seed: u64) -> Result<Benchmark, FileEr
         let (testing, training) = samples.iter().cloned().partition(|sample| held.contains(&sample.instance));
         Split { training, testing }
     };
-    Ok(Benchmark::new(Labels::Category, held_out.into_iter().map(split)))
+    Ok(Benchmark { labels: Labels::Category, ..Benchmark::new(Pictures::Objects, held_out.into_iter().map(split)) })
 }
 
 /// A line of asterisks opens each trial, and each of its other lines names a test instance.

@@ -45,6 +45,7 @@ pub fn detection_frame(frame: &Frame, observation: &Observation, context: Contex
         timings: Some(observation.timings.into()),
         empty_reason: empty_reason(observation).or_else(filtered).unwrap_or_default(),
         detections,
+        too_many_objects: observation.too_many_objects,
         image_width: frame.size().0 as u32,
         image_height: frame.size().1 as u32,
     }

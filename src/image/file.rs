@@ -3,7 +3,9 @@
 use std::io::Cursor;
 
 use ::image::codecs::{jpeg::JpegEncoder, png::PngEncoder};
-use ::image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageReader, Limits};
+use ::image::{
+    DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageReader, Limits, metadata::Orientation,
+};
 
 use super::{Image, Rgb};
 
@@ -22,7 +24,7 @@ pub enum Error {
     NotDepth { channels: u8, bits: u16 },
 }
 
-fn decode(bytes: &[u8], max_side: usize) -> Result<DynamicImage, Error> {
+fn decode(bytes: &[u8], max_side: usize) -> Result<(DynamicImage, Orientation), Error> {
     let format = ::image::guess_format(bytes).map_err(Error::Unreadable)?;
     // The JPEG decoder paints what is missing grey. A whole file has an end marker after its last scan.
     let last = |marker: u8| bytes.windows(2).rposition(|pair| pair == [0xff, marker]);
@@ -33,7 +35,12 @@ fn decode(bytes: &[u8], max_side: usize) -> Result<DynamicImage, Error> {
     (limits.max_image_width, limits.max_image_height) = (Some(max_side as u32), Some(max_side as u32));
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.limits(limits);
-    reader.decode().map_err(|cause| match cause {
+    let read = || {
+        let mut decoder = reader.into_decoder()?;
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        Ok((DynamicImage::from_decoder(decoder)?, orientation))
+    };
+    read().map_err(|cause| match cause {
         ::image::ImageError::Limits(_) => Error::TooLarge(max_side),
         cause => Error::Unreadable(cause),
     })
@@ -47,16 +54,22 @@ fn to_color(picture: DynamicImage) -> Image<Rgb> {
 }
 
 pub fn decode_color(bytes: &[u8]) -> Result<Image<Rgb>, Error> {
-    decode(bytes, MAX_SIDE).map(to_color)
+    Ok(to_color(decode(bytes, MAX_SIDE)?.0))
 }
 
-pub fn decode_photograph(bytes: &[u8]) -> Result<Image<Rgb>, Error> {
-    decode(bytes, 2 * MAX_SIDE).map(to_color)
+/// Turns it upright as its camera noted, and shrinks it to at most `side` pixels a side.
+pub fn decode_photograph(bytes: &[u8], side: usize) -> Result<Image<Rgb>, Error> {
+    let (mut picture, orientation) = decode(bytes, 2 * MAX_SIDE)?;
+    if picture.width().max(picture.height()) as usize > side {
+        picture = picture.thumbnail(side as u32, side as u32);
+    }
+    picture.apply_orientation(orientation);
+    Ok(to_color(picture))
 }
 
 /// Decodes depth in the file's own units.
 pub fn decode_depth(bytes: &[u8]) -> Result<Image<u16>, Error> {
-    match decode(bytes, MAX_SIDE)? {
+    match decode(bytes, MAX_SIDE)?.0 {
         DynamicImage::ImageLuma16(depth) => {
             Ok(Image { width: depth.width() as usize, height: depth.height() as usize, pixels: depth.into_raw() })
         }

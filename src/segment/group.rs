@@ -46,6 +46,8 @@ pub(super) struct Groups<'a> {
     /// Of each cell that is marked and has no label yet: 1, and 1 more for each kind of core that it may be in.
     ranks: Vec<u8>,
     pub groups: Vec<Group>,
+    /// Whether some were left out.
+    pub too_many: bool,
 }
 
 fn probability(odds: f32) -> f32 {
@@ -67,7 +69,8 @@ impl<'a> Groups<'a> {
             marked.extend((first..).zip(ranks).filter(|(_, rank)| **rank > 0).map(|(cell, _)| cell));
         }
         let labels = Image::filled(width + 2, height + 2, 0);
-        let (mut this, mut loose) = (Self { odds, labels, ranks, groups: vec![Group::default()] }, marked.clone());
+        let (mut this, mut loose) =
+            (Self { odds, labels, ranks, groups: vec![Group::default()], too_many: false }, marked.clone());
         for rank in [3, 2] {
             this.grow(&loose, rank);
             this.seed(&loose, rank);
@@ -80,9 +83,10 @@ impl<'a> Groups<'a> {
         let mut groups = std::mem::take(&mut this.groups);
         groups.retain(|group| group.cells.len() >= MIN_OBJECT && this.mean(group, &odds.object) >= MIN_CONFIDENCE);
         groups.sort_by_key(|group| std::cmp::Reverse(group.cells.len()));
+        let too_many = groups.len() > MAX_OBJECTS;
         groups.truncate(MAX_OBJECTS);
         groups.sort_by_key(|group| group.label);
-        Self { groups, ..this }
+        Self { groups, too_many, ..this }
     }
 
     fn neighbours(&self, cell: Cell) -> [Cell; 4] {

@@ -62,6 +62,8 @@ pub struct Segmentation {
     pub objects: Vec<Object>,
     /// Arms that reach in from outside the picture. They are not objects, but they hide some.
     pub arms: Vec<Mask>,
+    /// Whether there are more than [`MAX_OBJECTS`], so that the smallest are left out.
+    pub too_many: bool,
 }
 
 /// Segments frame after frame, reusing its buffers.
@@ -120,7 +122,7 @@ impl Segmenter {
                     .workspace
                     .is_none_or(|workspace| workspace.contains(transform(&camera_from_table, object.centroid), frame))
         });
-        Segmentation { support, objects, arms }
+        Segmentation { support, objects, arms, too_many: groups.too_many }
     }
 
     /// Fills the grid, and finds the table and a sample of its points.

@@ -108,7 +108,7 @@ impl Survey {
         let beside = self.cameras.iter().filter(|(camera, _)| {
             camera.rsplit_once('/').is_some_and(|(namespace, _)| topic.starts_with(&format!("{namespace}/")))
         });
-        beside.max_by_key(|(camera, _)| camera.len()).map(|(_, camera)| camera.lens(topic.contains("rect")))
+        beside.max_by_key(|(camera, _)| camera.len()).map(|(_, camera)| camera.lens(is_rectified(topic)))
     }
 
     /// The lens of the colour topic, provided that depth is registered to it.
@@ -118,7 +118,7 @@ impl Survey {
                 .values()
                 .next()
                 .filter(|_| self.cameras.len() == 1)
-                .map(|camera| camera.lens(color.contains("rect")))
+                .map(|camera| camera.lens(is_rectified(color)))
         };
         let lens = self
             .lens(color)
@@ -131,6 +131,11 @@ impl Survey {
             _ => Ok(lens),
         }
     }
+}
+
+/// As in `image_rect_color`, but not `image_corrected`.
+fn is_rectified(topic: &str) -> bool {
+    topic.split(['/', '_']).any(|word| word.starts_with("rect"))
 }
 
 fn choose(topics: &BTreeSet<String>, wanted: Option<&String>, kind: &str) -> Result<String, String> {

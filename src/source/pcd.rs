@@ -1,15 +1,16 @@
 //! Organised point clouds in PCL's format.
 
+use std::io::BufRead;
 use std::path::Path;
 use std::time::Duration;
 
-use pcd_rs::{DataKind, DynReader, Field, PcdMeta};
+use pcd_rs::{DataKind, DynRecord, Field, PcdDeserialize, PcdMeta, Reader, Schema, ValueKind};
 
 use super::{Capture, Depth};
 use crate::camera::{Intrinsics, Lens};
 use crate::files::{self, FileError, InFile};
 use crate::frame;
-use crate::image::Image;
+use crate::image::{Image, Rgb};
 
 const MAX_POINT_BYTES: u64 = 128;
 
@@ -26,24 +27,14 @@ pub(super) fn read(path: &Path, time: Duration) -> Result<Capture, FileError> {
         return Err(FileError::new(path, "POINTS is not WIDTH times HEIGHT"));
     }
     check_sizes(&meta, data).in_file(path)?;
-    // A record leaves out the fields that are only padding.
-    let column = |names: &[&str]| {
-        meta.field_defs
-            .iter()
-            .filter(|field| !field.is_padding())
-            .position(|field| names.contains(&&*field.name.to_lowercase()))
-    };
-    let (Some(x), Some(y), Some(z)) = (column(&["x"]), column(&["y"]), column(&["z"])) else {
+    if !["x", "y", "z"].iter().all(|axis| meta.field_defs.iter().any(|field| field.name.eq_ignore_ascii_case(axis))) {
         return Err(FileError::new(path, "the cloud lacks x, y or z"));
-    };
-    let rgb = column(&["rgb", "rgba"]);
-
+    }
     let (mut points, mut colors) = (Vec::new(), Vec::new());
-    for record in DynReader::from_bytes(&bytes).in_file(path)? {
-        let fields = record.map_err(|cause| format!("the cloud is truncated or damaged: {cause}")).in_file(path)?.0;
-        points.push([x, y, z].map(|axis| coordinate(&fields[axis]).unwrap_or(f32::NAN)));
-        let [_, red, green, blue] = rgb.and_then(|rgb| packed_color(&fields[rgb])).unwrap_or(0x0080_8080).to_be_bytes();
-        colors.push([red, green, blue]);
+    for point in Reader::<Point, _>::from_bytes(&bytes).in_file(path)? {
+        let point = point.map_err(|cause| format!("the cloud is truncated or damaged: {cause}")).in_file(path)?;
+        points.push(point.place);
+        colors.push(point.color);
     }
     let (points, color) = Image::from_pixels(width, height, points)
         .zip(Image::from_pixels(width, height, colors))
@@ -78,24 +69,79 @@ fn check_sizes(meta: &PcdMeta, data: &[u8]) -> Result<(), String> {
     }
 }
 
-fn coordinate(field: &Field) -> Option<f32> {
-    match field {
-        Field::F32(values) => values.first().copied(),
-        Field::F64(values) => values.first().map(|&value| value as f32),
-        _ => None,
+/// The fields that matter, wherever they are in a record. The library's own record allocates for each field.
+struct Point {
+    place: [f32; 3],
+    color: Rgb,
+}
+
+impl Point {
+    const UNKNOWN: Self = Self { place: [f32::NAN; 3], color: [128; 3] };
+
+    /// Takes a field's first value, both as a number and as the bits that PCL packs a colour into.
+    fn set(&mut self, name: &str, number: f32, bits: u32) {
+        match name.as_bytes() {
+            [axis @ (b'x'..=b'z' | b'X'..=b'Z')] => self.place[usize::from(axis.to_ascii_lowercase() - b'x')] = number,
+            _ if name.eq_ignore_ascii_case("rgb") || name.eq_ignore_ascii_case("rgba") => {
+                let [_, red, green, blue] = bits.to_be_bytes();
+                self.color = [red, green, blue];
+            }
+            _ => {}
+        }
     }
 }
 
-/// PCL packs a colour into the bits of an integer or of a float. In text files it writes a
-/// float's bits as an integer, which no packed colour is as a float: those are tiny or huge.
-fn packed_color(field: &Field) -> Option<u32> {
-    match field {
-        Field::U32(values) => values.first().copied(),
-        Field::I32(values) => values.first().map(|value| value.cast_unsigned()),
-        Field::F32(values) => values.first().map(|&value| {
-            if (1.0..4.3e9).contains(&value) && value.fract() == 0.0 { value as u32 } else { value.to_bits() }
-        }),
-        _ => None,
+impl PcdDeserialize for Point {
+    fn is_dynamic() -> bool {
+        true
+    }
+
+    fn read_spec() -> Vec<(Option<String>, ValueKind, Option<usize>)> {
+        Vec::new()
+    }
+
+    fn read_chunk<R: BufRead>(reader: &mut R, fields: &Schema) -> pcd_rs::Result<Self> {
+        let (mut point, mut bytes) = (Self::UNKNOWN, [0; MAX_POINT_BYTES as usize]);
+        for field in fields.iter() {
+            reader.read_exact(&mut bytes[..field.kind.byte_size() * field.count as usize])?;
+            let bits = u32::from_le_bytes(bytes.as_chunks().0[0]);
+            let number = match field.kind {
+                ValueKind::F32 => f32::from_bits(bits),
+                ValueKind::F64 => f64::from_le_bytes(bytes.as_chunks().0[0]) as f32,
+                _ => f32::NAN,
+            };
+            point.set(&field.name, number, bits);
+        }
+        Ok(point)
+    }
+
+    fn read_line<R: BufRead>(reader: &mut R, fields: &Schema) -> pcd_rs::Result<Self> {
+        let mut point = Self::UNKNOWN;
+        // A record leaves out the fields that are only padding.
+        for (field, values) in
+            fields.iter().filter(|field| !field.is_padding()).zip(DynRecord::read_line(reader, fields)?.0)
+        {
+            let first = match values {
+                // In text, PCL writes a float's bits as an integer, which no packed colour is as a
+                // float: those are tiny or huge.
+                Field::F32(values) => values.first().map(|&value| {
+                    (
+                        value,
+                        if (1.0..4.3e9).contains(&value) && value.fract() == 0.0 {
+                            value as u32
+                        } else {
+                            value.to_bits()
+                        },
+                    )
+                }),
+                Field::F64(values) => values.first().map(|&value| (value as f32, 0)),
+                Field::U32(values) => values.first().map(|&bits| (f32::NAN, bits)),
+                Field::I32(values) => values.first().map(|bits| (f32::NAN, bits.cast_unsigned())),
+                _ => None,
+            };
+            first.into_iter().for_each(|(number, bits)| point.set(&field.name, number, bits));
+        }
+        Ok(point)
     }
 }
 
@@ -105,6 +151,8 @@ fn camera_of(points: &Image<[f32; 3]>) -> Option<Intrinsics> {
     let fit = |axis: usize| {
         let seen = crate::image::Region::whole(points.size())
             .pixels()
+            // A spread of some thousands is plenty.
+            .step_by((points.pixels().len() / 20_000) | 1)
             .filter(|&pixel| points[pixel][2] > 0.0 && points[pixel][axis].is_finite());
         let pairs: Vec<(f64, f64)> = seen
             .map(|pixel| (f64::from(points[pixel][axis] / points[pixel][2]), [pixel.0, pixel.1][axis] as f64))

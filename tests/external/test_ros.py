@@ -3,6 +3,8 @@
 import importlib.metadata
 import signal
 import subprocess
+import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,8 +64,8 @@ def test_a_replays_bag_holds_what_the_bridge_would_publish(tmp_path):
         for connection, fields in zip(reader.connections, (convert.detections_3d, convert.detections_2d), strict=True):
             kind = connection.msgtype
             assert reader.typestore.hash_rihs01(kind) == ROS.hash_rihs01(kind)
-            for (_, time, data), frame in zip(reader.messages([connection]), frames, strict=True):
-                assert time == frame.time_ns
+            for (_, stamp, data), frame in zip(reader.messages([connection]), frames, strict=True):
+                assert stamp == frame.time_ns
                 expected = leaves(build(kind, fields(frame, "eye")))
                 assert leaves(ROS.deserialize_cdr(data, kind)) == pytest.approx(expected, abs=1e-6)
 
@@ -126,9 +128,11 @@ def topics(tmp_path_factory):
 @pytest.mark.parametrize(("depth_encoding", "kind"), [("16UC1", "<u2"), ("16UC1", ">u2"), ("32FC1", "<f4")])
 def test_each_encoding_of_a_picture_gives_the_same_pixels(topics, encoding, order, depth_encoding, kind):
     rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="640x480"):
+        convert.rgbd_frame(image(np.zeros((4, 5, 3), np.uint8), encoding), topics[1], topics[2])
     color, depth = rng.integers(0, 256, (4, 5, 3), np.uint8), rng.integers(0, 5000, (4, 5))
     frame = convert.rgbd_frame(
-        image(color[..., order], encoding, 3), image(depth.astype(kind), depth_encoding, 4), topics[2]
+        image(color[..., order], encoding, 3), image(depth.astype(kind), depth_encoding, 4), replace(topics[2], width=5, height=4)
     )
     message = frame.message()
     assert message.color.data == color.tobytes() and message.depth.data == depth.astype("<" + kind[1:]).tobytes()
@@ -152,3 +156,29 @@ def test_the_bridge_carries_topics_to_a_daemon_and_results_back_across_a_restart
     start("serve", "--source", "push", listen=address)
     eventually(lambda: result_of(first.run_id))
     bridge.stop()
+
+
+def test_a_slow_or_failing_publisher_gets_the_newest_result(start, topics):
+    client, published, warnings = Client(start("serve", "--source", "push").address), [], []
+
+    def publish(frame):
+        published.append(frame.sequence)
+        assert len(published) > 1, "the first one fails"
+        while len(published) == 2 and client.status().frames_processed < frame.sequence + 10:
+            time.sleep(0.01)
+
+    bridge = Bridge(client, publish, warnings.append)
+    eventually(lambda: bridge.offer(convert.rgbd_frame(*topics)) or len(published) > 2)
+    bridge.stop()
+    assert published[2] > published[1] + 5 and any("the first one fails" in text for text in warnings)
+
+
+def test_an_interrupted_replay_leaves_a_whole_bag_and_a_failed_start_none(tmp_path):
+    path = tmp_path / "out.mcap"
+    failure("serve", "--source", tmp_path / "mistyped", "--mcap", path, "--listen", "127.0.0.1:0", "--state", tmp_path / "state")
+    with subprocess.Popen([BINARY, "replay", "simulator", "--json", "--mcap", path], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        printed = 1 + len(process.stdout.readlines())
+    with AnyReader([path]) as reader:
+        assert [connection.msgcount for connection in reader.connections] == [printed] * 2

@@ -1,6 +1,7 @@
 //! The daemon under misbehaving clients and sudden death.
 //!
-//! These run briefly by default; docs/testing.md has the variables that make them long.
+//! These run briefly by default; docs/testing.md has the variables that make them long. That the
+//! stream keeps its rate meanwhile is measured by `benches/serve.rs`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use tablesight::grpc::proto;
 use tablesight::sim::Scene;
 use tonic::Code;
 
-use crate::fixture::{Daemon, Pusher, amount, eventually, latest, message, scene_folder};
+use crate::fixture::{Daemon, Pusher, amount, latest, message, scene_folder};
 
 /// Small frames, in which an object comes and goes.
 fn small_frames() -> Vec<proto::RgbdFrame> {
@@ -192,6 +193,10 @@ async fn input_past_the_limits_is_refused_without_the_memory_for_it() {
     }
     crowded.look_at(Default::default(), 0.75, 1.5, 0.0);
     let request = proto::RecognizeRequest { frame: Some(message(&crowded.shoot(0).frame)), selection: None };
-    let found = eventually(async || client.recognize(request.clone()).await.ok()).await.into_inner().detections.len();
-    assert!((200..=tablesight::segment::MAX_OBJECTS).contains(&found), "{found}");
+    let found = client.recognize(request).await.unwrap().into_inner();
+    assert!(
+        found.too_many_objects && (200..=tablesight::segment::MAX_OBJECTS).contains(&found.detections.len()),
+        "{}",
+        found.detections.len()
+    );
 }

@@ -90,6 +90,20 @@ fn folders_of_photographs_train_whatever_else_is_in_them() {
 }
 
 #[test]
+fn a_large_photograph_is_shrunk_and_turned_as_its_camera_noted() {
+    let jpeg =
+        tablesight::image::file::encode_jpeg(&Image::from_fn(900, 600, |x, _| [if x < 450 { 255 } else { 0 }; 3]));
+    // An Exif segment whose one entry is orientation 6: turn a quarter clockwise.
+    let exif = b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("class")).unwrap();
+    fs::write(folder.path().join("class/a.jpg"), [&jpeg[..2], exif, &jpeg[2..]].concat()).unwrap();
+    let samples = tablesight::dataset::read(folder.path(), tablesight::dataset::Part::Training).unwrap();
+    let picture = samples[0].view().unwrap().color.clone().unwrap();
+    assert_eq!((picture.size(), picture[(100, 50)], picture[(100, 250)]), ((200, 300), [255; 3], [0; 3]));
+}
+
+#[test]
 fn a_model_reads_back_whole_and_any_damage_is_refused() {
     let (bytes, mut rng) = (Model::blank().to_bytes(), tablesight::random::seeded(13));
     assert_eq!(Model::from_bytes(&bytes).unwrap().id, Model::blank().id);

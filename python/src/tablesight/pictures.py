@@ -44,6 +44,8 @@ class RgbdFrame:
     name: str = ""
 
     def message(self) -> proto.RgbdFrame:
+        if self.depth_unit is not None and self.depth.dtype.kind == "f":
+            raise ValueError("depth_unit is for uint16 depth; floats must be in metres")
         message = proto.RgbdFrame(depth=_depth(self.depth), depth_unit=self.depth_unit, name=self.name)
         if self.color is not None:
             if self.color.dtype != np.uint8 or self.color.shape[2:] != (3,):
@@ -52,7 +54,8 @@ class RgbdFrame:
                 )
             message.color.CopyFrom(_picture(proto.ENCODING_RGB8, self.color))
         if self.intrinsics is not None:
-            message.intrinsics.CopyFrom(proto.Intrinsics(**self.intrinsics._asdict()))
+            fx, fy, cx, cy, distortion = self.intrinsics
+            message.intrinsics.CopyFrom(proto.Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy, distortion=np.ravel(distortion).tolist()))
         if self.time_ns is not None:
             message.capture_time.FromNanoseconds(self.time_ns)
         if self.base_from_camera is not None:

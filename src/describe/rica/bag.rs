@@ -47,7 +47,7 @@ impl Bag {
         self.words.outputs()
     }
 
-    /// Raises `pyramid`, which has a row for each cell, to the shares of a map of features.
+    /// Raises `pyramid`, which has a row for each cell, to the shares in a map of features.
     pub fn add(&self, map: ArrayView3<f32>, levels: usize, mut pyramid: ArrayViewMut2<f32>) {
         let ((height, width, _), side) = (map.dim(), 1 << (levels - 1));
         // A place on the border of two cells is in both, so that no cell of a small map is empty.
@@ -100,11 +100,11 @@ mod tests {
         let bag = Bag::learn(map.to_shape((96, 10)).unwrap().view(), 7, 0);
         let mut pyramid = Array2::zeros((cells(3), 7));
         bag.add(map.view(), 3, pyramid.view_mut());
-        let affine = |linear: &Linear, row: ndarray::ArrayView1<f32>| {
+        let affine = |linear: &Linear, row: ndarray::ArrayView1<f32>| -> ndarray::Array1<f32> {
             row.dot(&linear.matrix.slice(s![..-1, ..])) + linear.matrix.slice(s![-1, ..])
         };
         let share = |y: usize, x: usize, word: usize| {
-            let point = affine(&bag.reduction, map.slice(s![y, x, ..]));
+            let point: ndarray::Array1<f32> = affine(&bag.reduction, map.slice(s![y, x, ..]));
             let odds = affine(&bag.words, (&point / point.dot(&point).sqrt()).view()).mapv(f32::exp2);
             odds[word] / odds.sum()
         };

@@ -28,12 +28,19 @@ const SECOND_WEIGHT: f32 = 0.5;
 /// Steps of fixed point in a grey level of 1.
 const UNIT: f32 = 1024.0;
 
-/// Pools responses, evens out their contrast, and takes roots so that the strongest do not decide everything.
-pub(super) fn features(responses: &Array2<f32>) -> Array2<f32> {
-    normalize_rows(pool(responses), FAINT).mapv_into(f32::sqrt)
+/// Evens out the contrast of pooled responses, and takes roots so that the strongest do not decide everything.
+fn even_out(energies: Array2<f32>) -> Array2<f32> {
+    normalize_rows(energies, FAINT).mapv_into(f32::sqrt)
 }
 
-/// The first layer's features of every second patch, across and down.
+/// The same for a whole map.
+pub(super) fn features(energies: Array3<f32>) -> Array3<f32> {
+    let (height, width, length) = energies.dim();
+    let rows = energies.into_shape_clone((height * width, length)).expect("the sizes agree");
+    even_out(rows).into_shape_clone((height, width, length)).expect("the sizes agree")
+}
+
+/// The first layer's pooled responses to every second patch, across and down.
 pub(super) fn convolve(picture: &Image<f32>, filters: &Linear) -> Array3<f32> {
     let (width, height) = (picture.width() / 2, picture.height());
     let pairs = (0..height).flat_map(|y| picture.row(y).as_chunks::<2>().0);
@@ -42,17 +49,20 @@ pub(super) fn convolve(picture: &Image<f32>, filters: &Linear) -> Array3<f32> {
     for (y, mut row) in map.outer_iter_mut().enumerate() {
         let (data, count) = (&fixed[2 * y * width..], row.nrows());
         let patches = Rows { data, count, stride: 1, pieces: PATCH, piece_len: PATCH / 2, piece_stride: width };
-        row.assign(&features(&filters.apply_fixed(patches, UNIT.recip(), Finish::Linear)));
+        row.assign(&pool(&filters.apply_fixed(patches, UNIT.recip(), Finish::Linear)));
     }
     map
 }
 
-/// The mean of each 2 by 2 block of features, for every `step`th block. The words of the
-/// first layer are of these, which depend less on where exactly an edge falls.
-pub(super) fn smoothed(map: ArrayView3<f32>, step: usize) -> Array3<f32> {
-    let (height, width, _) = map.dim();
-    let shifted = |y: usize, x: usize| map.slice(s![y..height - 1 + y;step, x..width - 1 + x;step, ..]);
-    (&shifted(0, 0) + &shifted(0, 1) + shifted(1, 0) + shifted(1, 1)) / 4.0
+/// The features of every `step`th block of 3 by 3 places. The words of the first layer are of
+/// these, which depend less on where exactly an edge falls.
+pub(super) fn blocks(energies: ArrayView3<f32>, step: usize) -> Array3<f32> {
+    let (height, width, _) = energies.dim();
+    let shifted = |(y, x): (usize, usize)| energies.slice(s![y..height - 2 + y;step, x..width - 2 + x;step, ..]);
+    features(
+        ndarray::indices((3, 3)).into_iter().skip(1).fold(shifted((0, 0)).to_owned(), |sum, at| sum + shifted(at))
+            / 9.0,
+    )
 }
 
 /// How many windows a side a map of first-layer features has.
@@ -109,7 +119,7 @@ impl Second {
         joined.slice_mut(s![.., ..COMPONENTS]).assign(&components);
         joined
             .slice_mut(s![.., COMPONENTS..])
-            .assign(&(features(&self.filters.apply(components, Finish::Linear)) * SECOND_WEIGHT));
+            .assign(&(even_out(pool(&self.filters.apply(components, Finish::Linear))) * SECOND_WEIGHT));
         joined
     }
 
@@ -142,7 +152,7 @@ mod tests {
         assert_eq!(map.dim(), (11, 13, 128));
         for (y, x) in ndarray::indices((11, 13)) {
             let patch = Array2::from_shape_fn((1, 256), |(_, pixel)| picture[(2 * x + pixel % 16, 2 * y + pixel / 16)]);
-            let naive = features(&patch.dot(&filters.matrix.slice(s![..-1, ..])));
+            let naive = pool(&patch.dot(&filters.matrix.slice(s![..-1, ..])));
             assert!((&naive.row(0) - &map.slice(s![y, x, ..])).iter().all(|error| error.abs() < 0.005));
         }
         let window = windows(map.view(), 2, &[4]).into_shape_with_order((4, 4, 128)).unwrap();

@@ -39,28 +39,21 @@ struct Picture {
 }
 
 fn pictures(kind: Kind, settings: &Settings, views: &[Labelled]) -> Vec<Picture> {
-    let views: Vec<&Labelled> = views.iter().filter(|labelled| labelled.view.has(kind.needs_color())).collect();
     let mut counts = vec![0; views.iter().map(|labelled| labelled.class + 1).max().unwrap_or(0)];
-    let origin = |labelled: &&Labelled| {
+    let origin = |labelled: &Labelled| {
         counts[labelled.class] += 1;
         Origin { class: labelled.class, half: counts[labelled.class] % 2 == 0 }
     };
     let origins: Vec<Origin> = views.iter().map(origin).collect();
-    let rounds = if settings.vary { MIN_PICTURES.div_ceil(views.len().max(1)).min(16) } else { 1 };
+    let rounds = if settings.vary { MIN_PICTURES.div_ceil(views.len()).min(16) } else { 1 };
     let draw = |canvas: &mut Canvas, index: usize| {
         let (view, round) = (index / rounds, index % rounds);
-        let variation = if settings.vary { Variation::nth(view % 2 + round, view as u64) } else { Variation::NONE };
-        canvas.draw(views[view].view, settings, &variation);
+        canvas.draw(views[view].view, settings, &Variation::for_words(settings, view, round));
         // Each scale in turn, as far as the canvas is large enough for it.
         let scales = super::shrinkings(canvas, settings).collect::<Vec<_>>();
         Picture { levels: picture(kind, canvas, scales[index % scales.len()]), origin: origins[view] }
     };
-    let mut pictures: Vec<Picture> =
-        (0..views.len() * rounds).into_par_iter().map_init(Canvas::default, draw).collect();
-    if pictures.is_empty() {
-        pictures.push(Picture { levels: Image::filled(WINDOW, WINDOW, 0.0), origin: Origin { class: 0, half: false } });
-    }
-    pictures
+    (0..views.len() * rounds).into_par_iter().map_init(Canvas::default, draw).collect()
 }
 
 impl Picture {
@@ -168,8 +161,9 @@ impl Rica {
         // Each row is a window, then the first layer's features of some place.
         let count = learned.patches.div_ceil(pictures.len());
         let (rows, origins) = gather(&pictures, WINDOW_VALUES + FIRST_FEATURES, |index, picture| {
-            let map = layers::convolve(&picture.levels, &first);
-            let (blocks, mut rng) = (layers::smoothed(map.view(), 2), seeded(seed ^ index << 21));
+            let energies = layers::convolve(&picture.levels, &first);
+            let (blocks, mut rng) = (layers::blocks(energies.view(), 2), seeded(seed ^ index << 21));
+            let map = layers::features(energies);
             let mut rows = Vec::new();
             for (left, top) in picture.corners(WINDOW, count, seed ^ index << 22) {
                 let [y, x] = [0, 1].map(|axis| rng.random_range(0..blocks.len_of(Axis(axis))));

@@ -11,7 +11,7 @@ mod linear;
 mod neighbours;
 mod objective;
 
-use ndarray::ArrayViewMut2;
+use ndarray::{Array3, ArrayViewMut2};
 
 pub(super) use layers::WINDOW;
 
@@ -50,32 +50,30 @@ fn picture(kind: Kind, canvas: &Canvas, shrinking: usize) -> Image<f32> {
 }
 
 impl Rica {
-    /// The dimensions of the first layer's bag, which comes first, and of the other.
+    /// The dimensions of the first layer's bag, which comes first, and of the other. Each has a pyramid for each scale.
     pub fn dimensions(&self, settings: &Settings) -> [usize; 2] {
         let words = [self.first.1.words(), self.second.as_ref().map_or(0, |(_, bag)| bag.words())];
-        words.map(|words| words * bag::cells(settings.learned.levels))
+        words.map(|words| words * bag::cells(settings.learned.levels) * settings.learned.scales)
     }
 
     pub fn describe(&self, kind: Kind, canvas: &Canvas, settings: &Settings, vector: &mut [f32]) {
         let (first, second) = vector.split_at_mut(self.dimensions(settings)[0]);
         let levels = settings.learned.levels;
-        let add = |bag: &Bag, map: ndarray::ArrayView3<f32>, pyramid: &mut [f32]| {
-            bag.add(
-                map,
-                levels,
-                ArrayViewMut2::from_shape((bag::cells(levels), bag.words()), pyramid).expect("the bag fills it"),
-            );
-        };
-        for shrinking in shrinkings(canvas, settings) {
-            // The same steps in the canvas's own pixels, as far as the stride allows.
-            let [near, far] = [2, 3].map(|step: usize| step.div_ceil(shrinking));
-            let map = layers::convolve(&picture(kind, canvas, shrinking), &self.first.0);
-            add(&self.first.1, layers::smoothed(map.view(), near).view(), first);
-            self.second.iter().for_each(|(layer, bag)| add(bag, layer.apply(map.view(), far).view(), second));
-        }
-        for pyramid in [first, second] {
+        let add = |bag: &Bag, map: Array3<f32>, scale: usize, pyramids: &mut [f32]| {
+            let shape = (bag::cells(levels), bag.words());
+            let pyramid = &mut pyramids[scale * shape.0 * shape.1..][..shape.0 * shape.1];
+            bag.add(map.view(), levels, ArrayViewMut2::from_shape(shape, pyramid).expect("the bag fills it"));
             pyramid.iter_mut().for_each(|share| *share = share.sqrt());
             simd::normalize(pyramid);
+        };
+        for (scale, shrinking) in shrinkings(canvas, settings).enumerate() {
+            // The same steps in the canvas's own pixels, as far as the stride allows.
+            let [near, far] = [2, 3].map(|step: usize| step.div_ceil(shrinking));
+            let energies = layers::convolve(&picture(kind, canvas, shrinking), &self.first.0);
+            add(&self.first.1, layers::blocks(energies.view(), near), scale, first);
+            if let Some((layer, bag)) = &self.second {
+                add(bag, layer.apply(layers::features(energies).view(), far), scale, second);
+            }
         }
     }
 

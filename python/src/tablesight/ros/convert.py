@@ -40,12 +40,19 @@ def _intrinsics(info: Any, rectified: bool) -> Intrinsics:
     return Intrinsics(fx, fy, cx, cy, tuple(map(float, info.d)))
 
 
+def is_rectified(topic: str) -> bool:
+    """As in `image_rect_color`, but not `image_corrected`."""
+    return any(word.startswith("rect") for word in topic.replace("/", "_").split("_"))
+
+
 def rgbd_frame(color: Any, depth: Any, info: Any, rectified: bool = False) -> RgbdFrame:
     """Takes two Images, depth being registered to colour, and the colour camera's CameraInfo."""
     if color.encoding not in _COLORS or depth.encoding not in _DEPTHS:
         raise ValueError(
             f"colour is {color.encoding} and depth {depth.encoding}; expected {[*_COLORS]} and {[*_DEPTHS]}"
         )
+    if (info.width, info.height) != (color.width, color.height):
+        raise ValueError(f"the CameraInfo is for {info.width}x{info.height}, but colour is {color.width}x{color.height}")
     channels, order = _COLORS[color.encoding]
     return RgbdFrame(
         color=_pixels(color, "u1", channels)[..., order],

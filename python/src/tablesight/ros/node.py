@@ -24,13 +24,10 @@ def main() -> None:
     server = node.declare_parameter("server", DEFAULT_ADDRESS).value
     tls_ca = node.declare_parameter("tls_ca", "").value
     base_frame = node.declare_parameter("base_frame", "base_link").value
-    rectified = "rect" in node.resolve_topic_name("color")
+    rectified = convert.is_rectified(node.resolve_topic_name("color"))
     array_3d, array_2d = (get_message(f"vision_msgs/msg/Detection{n}DArray") for n in (3, 2))
     out_3d = node.create_publisher(array_3d, "~/detections_3d", 10)
     out_2d = node.create_publisher(array_2d, "~/detections_2d", 10)
-
-    def complain(text: str) -> None:
-        node.get_logger().warning(text, throttle_duration_sec=5)
 
     def publish(frame: Frame) -> None:
         # A frame is pushed under its camera's frame_id.
@@ -42,13 +39,13 @@ def main() -> None:
         out_3d.publish(in_space)
         out_2d.publish(in_picture)
 
-    bridge = Bridge(Client(server, tls_ca=tls_ca or None), publish, complain)
+    bridge = Bridge(Client(server, tls_ca=tls_ca or None), publish, lambda text: node.get_logger().warning(text))
 
     def receive(color: Any, depth: Any, info: Any) -> None:
         try:
             bridge.offer(convert.rgbd_frame(color, depth, info, rectified))
         except ValueError as failure:
-            complain(str(failure))
+            bridge.complain(str(failure))
 
     topics = [(Image, "color"), (Image, "depth"), (CameraInfo, "camera_info")]
     inputs = [

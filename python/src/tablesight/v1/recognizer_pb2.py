@@ -14,19 +14,19 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etablesight/v1/recognizer.proto\x12\rtablesight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"M\n\tSelection\x12\x0e\n\x06labels\x18\x01 \x03(\t\x12\x11\n\tmin_score\x18\x02 \x01(\x02\x12\r\n\x05masks\x18\x03 \x01(\x08\x12\x0e\n\x06points\x18\x04 \x01(\x08\"W\n\x16WatchDetectionsRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.Selection\x12\x10\n\x08max_rate\x18\x02 \x01(\x02\"w\n\x14GetDetectionsRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.Selection\x12\x32\n\x0e\x63\x61ptured_after\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"h\n\x10RecognizeRequest\x12\'\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.RgbdFrame\x12+\n\tselection\x18\x02 \x01(\x0b\x32\x18.tablesight.v1.Selection\"\x8b\x02\n\tRgbdFrame\x12%\n\x05\x63olor\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Picture\x12%\n\x05\x64\x65pth\x18\x02 \x01(\x0b\x32\x16.tablesight.v1.Picture\x12-\n\nintrinsics\x18\x03 \x01(\x0b\x32\x19.tablesight.v1.Intrinsics\x12\x12\n\ndepth_unit\x18\x04 \x01(\x02\x12\x30\n\x0c\x63\x61pture_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x10\x62\x61se_from_camera\x18\x06 \x01(\x0b\x32\x13.tablesight.v1.Pose\x12\x0c\n\x04name\x18\x07 \x01(\t\"a\n\x07Picture\x12)\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x17.tablesight.v1.Encoding\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"P\n\nIntrinsics\x12\n\n\x02\x66x\x18\x01 \x01(\x02\x12\n\n\x02\x66y\x18\x02 \x01(\x02\x12\n\n\x02\x63x\x18\x03 \x01(\x02\x12\n\n\x02\x63y\x18\x04 \x01(\x02\x12\x12\n\ndistortion\x18\x05 \x03(\x02\"\x96\x03\n\x0e\x44\x65tectionFrame\x12\x12\n\nframe_name\x18\x01 \x01(\t\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08sequence\x18\x03 \x01(\x04\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12\x18\n\x10\x63oordinate_frame\x18\x05 \x01(\t\x12\x10\n\x08model_id\x18\x06 \x01(\t\x12\x32\n\rsupport_plane\x18\x07 \x01(\x0b\x32\x1b.tablesight.v1.SupportPlane\x12,\n\ndetections\x18\x08 \x03(\x0b\x32\x18.tablesight.v1.Detection\x12$\n\x06\x65vents\x18\t \x03(\x0b\x32\x14.tablesight.v1.Event\x12\'\n\x07timings\x18\n \x01(\x0b\x32\x16.tablesight.v1.Timings\x12\x14\n\x0c\x65mpty_reason\x18\x0b \x01(\t\x12\x13\n\x0bimage_width\x18\x0c \x01(\r\x12\x14\n\x0cimage_height\x18\r \x01(\r\"\xcd\x02\n\tDetection\x12\x10\n\x08track_id\x18\x01 \x01(\x04\x12\x12\n\x05label\x18\x02 \x01(\tH\x00\x88\x01\x01\x12-\n\nhypotheses\x18\x03 \x03(\x0b\x32\x19.tablesight.v1.Hypothesis\x12\'\n\x03\x62ox\x18\x04 \x01(\x0b\x32\x1a.tablesight.v1.OrientedBox\x12(\n\x08\x63\x65ntroid\x18\x05 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12%\n\x06region\x18\x06 \x01(\x0b\x32\x15.tablesight.v1.Region\x12\x11\n\ttruncated\x18\x07 \x01(\x08\x12!\n\x04mask\x18\x08 \x01(\x0b\x32\x13.tablesight.v1.Mask\x12\x0e\n\x06points\x18\t \x03(\x02\x12\x10\n\x08inferred\x18\n \x01(\x08\x12\x0f\n\x07handled\x18\x0b \x01(\x08\x42\x08\n\x06_label\"*\n\nHypothesis\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"V\n\x0bOrientedBox\x12!\n\x04pose\x18\x01 \x01(\x0b\x32\x13.tablesight.v1.Pose\x12$\n\x04size\x18\x02 \x01(\x0b\x32\x16.tablesight.v1.Vector3\"`\n\x04Pose\x12(\n\x08position\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12.\n\x0borientation\x18\x02 \x01(\x0b\x32\x19.tablesight.v1.Quaternion\"*\n\x07Vector3\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\t\n\x01z\x18\x03 \x01(\x02\"8\n\nQuaternion\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\t\n\x01z\x18\x03 \x01(\x02\x12\t\n\x01w\x18\x04 \x01(\x02\"=\n\x06Region\x12\t\n\x01x\x18\x01 \x01(\r\x12\t\n\x01y\x18\x02 \x01(\r\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\"\x1b\n\x04Mask\x12\x13\n\x0brun_lengths\x18\x01 \x03(\r\"o\n\x0cSupportPlane\x12&\n\x06normal\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12\x0e\n\x06offset\x18\x02 \x01(\x02\x12\'\n\x07outline\x18\x03 \x03(\x0b\x32\x16.tablesight.v1.Vector3\"\xb3\x01\n\x05\x45vent\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.tablesight.v1.EventKind\x12\x10\n\x08track_id\x18\x02 \x01(\x04\x12\x12\n\x05label\x18\x03 \x01(\tH\x00\x88\x01\x01\x12(\n\x08position\x18\x04 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_label\"k\n\x07Timings\x12\x10\n\x08total_ms\x18\x01 \x01(\x02\x12\x12\n\nsegment_ms\x18\x02 \x01(\x02\x12\x10\n\x08track_ms\x18\x03 \x01(\x02\x12\x13\n\x0b\x64\x65scribe_ms\x18\x04 \x01(\x02\x12\x13\n\x0b\x63lassify_ms\x18\x05 \x01(\x02\"\x12\n\x10GetStatusRequest\"\xc3\x02\n\x11GetStatusResponse\x12\x0e\n\x06source\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.tablesight.v1.SourceState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x19\n\x0c\x66rame_age_ms\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x19\n\x11\x66rames_per_second\x18\x05 \x01(\x02\x12\x18\n\x10\x66rames_processed\x18\x06 \x01(\x04\x12\x16\n\x0e\x66rames_dropped\x18\x07 \x01(\x04\x12\'\n\x07timings\x18\x08 \x01(\x0b\x32\x16.tablesight.v1.Timings\x12\x0e\n\x06labels\x18\t \x03(\t\x12\x10\n\x08model_id\x18\n \x01(\t\x12\x0e\n\x06run_id\x18\x0b \x01(\t\x12\x0f\n\x07version\x18\x0c \x01(\tB\x0f\n\r_frame_age_ms\"<\n\x11PushFramesRequest\x12\'\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.RgbdFrame\"$\n\x12PushFramesResponse\x12\x0e\n\x06\x66rames\x18\x01 \x01(\x04\"R\n\x0cTeachRequest\x12\r\n\x05label\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\x04\x12\x0f\n\x07seconds\x18\x03 \x01(\x02\x12\x10\n\x08sequence\x18\x04 \x01(\x04\"0\n\rTeachResponse\x12\r\n\x05views\x18\x01 \x01(\r\x12\x10\n\x08model_id\x18\x02 \x01(\t\"\x1e\n\rForgetRequest\x12\r\n\x05label\x18\x01 \x01(\t\"\"\n\x0e\x46orgetResponse\x12\x10\n\x08model_id\x18\x01 \x01(\t\"(\n\x12ListObjectsRequest\x12\x12\n\nthumbnails\x18\x01 \x01(\x08\"B\n\x13ListObjectsResponse\x12+\n\x07objects\x18\x01 \x03(\x0b\x32\x1a.tablesight.v1.KnownObject\"Y\n\x0bKnownObject\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\npretrained\x18\x02 \x01(\x08\x12\x14\n\x0ctaught_views\x18\x03 \x01(\r\x12\x11\n\tthumbnail\x18\x04 \x01(\x0c*\x8a\x01\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x11\n\rENCODING_RGB8\x10\x01\x12\x11\n\rENCODING_BGR8\x10\x02\x12\x14\n\x10\x45NCODING_DEPTH16\x10\x03\x12\x15\n\x11\x45NCODING_DEPTH32F\x10\x04\x12\x11\n\rENCODING_FILE\x10\x05*n\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45VENT_KIND_APPEARED\x10\x01\x12\x14\n\x10\x45VENT_KIND_MOVED\x10\x02\x12\x16\n\x12\x45VENT_KIND_REMOVED\x10\x03*\x98\x01\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15SOURCE_STATE_STARTING\x10\x01\x12\x1a\n\x16SOURCE_STATE_STREAMING\x10\x02\x12\x1c\n\x18SOURCE_STATE_UNAVAILABLE\x10\x03\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x04\x32\x8f\x05\n\nRecognizer\x12Y\n\x0fWatchDetections\x12%.tablesight.v1.WatchDetectionsRequest\x1a\x1d.tablesight.v1.DetectionFrame0\x01\x12S\n\rGetDetections\x12#.tablesight.v1.GetDetectionsRequest\x1a\x1d.tablesight.v1.DetectionFrame\x12K\n\tRecognize\x12\x1f.tablesight.v1.RecognizeRequest\x1a\x1d.tablesight.v1.DetectionFrame\x12N\n\tGetStatus\x12\x1f.tablesight.v1.GetStatusRequest\x1a .tablesight.v1.GetStatusResponse\x12S\n\nPushFrames\x12 .tablesight.v1.PushFramesRequest\x1a!.tablesight.v1.PushFramesResponse(\x01\x12\x42\n\x05Teach\x12\x1b.tablesight.v1.TeachRequest\x1a\x1c.tablesight.v1.TeachResponse\x12\x45\n\x06\x46orget\x12\x1c.tablesight.v1.ForgetRequest\x1a\x1d.tablesight.v1.ForgetResponse\x12T\n\x0bListObjects\x12!.tablesight.v1.ListObjectsRequest\x1a\".tablesight.v1.ListObjectsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etablesight/v1/recognizer.proto\x12\rtablesight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"M\n\tSelection\x12\x0e\n\x06labels\x18\x01 \x03(\t\x12\x11\n\tmin_score\x18\x02 \x01(\x02\x12\r\n\x05masks\x18\x03 \x01(\x08\x12\x0e\n\x06points\x18\x04 \x01(\x08\"W\n\x16WatchDetectionsRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.Selection\x12\x10\n\x08max_rate\x18\x02 \x01(\x02\"w\n\x14GetDetectionsRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.Selection\x12\x32\n\x0e\x63\x61ptured_after\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"h\n\x10RecognizeRequest\x12\'\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.RgbdFrame\x12+\n\tselection\x18\x02 \x01(\x0b\x32\x18.tablesight.v1.Selection\"\x8b\x02\n\tRgbdFrame\x12%\n\x05\x63olor\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Picture\x12%\n\x05\x64\x65pth\x18\x02 \x01(\x0b\x32\x16.tablesight.v1.Picture\x12-\n\nintrinsics\x18\x03 \x01(\x0b\x32\x19.tablesight.v1.Intrinsics\x12\x12\n\ndepth_unit\x18\x04 \x01(\x02\x12\x30\n\x0c\x63\x61pture_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x10\x62\x61se_from_camera\x18\x06 \x01(\x0b\x32\x13.tablesight.v1.Pose\x12\x0c\n\x04name\x18\x07 \x01(\t\"a\n\x07Picture\x12)\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x17.tablesight.v1.Encoding\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"P\n\nIntrinsics\x12\n\n\x02\x66x\x18\x01 \x01(\x02\x12\n\n\x02\x66y\x18\x02 \x01(\x02\x12\n\n\x02\x63x\x18\x03 \x01(\x02\x12\n\n\x02\x63y\x18\x04 \x01(\x02\x12\x12\n\ndistortion\x18\x05 \x03(\x02\"\xb0\x03\n\x0e\x44\x65tectionFrame\x12\x12\n\nframe_name\x18\x01 \x01(\t\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08sequence\x18\x03 \x01(\x04\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12\x18\n\x10\x63oordinate_frame\x18\x05 \x01(\t\x12\x10\n\x08model_id\x18\x06 \x01(\t\x12\x32\n\rsupport_plane\x18\x07 \x01(\x0b\x32\x1b.tablesight.v1.SupportPlane\x12,\n\ndetections\x18\x08 \x03(\x0b\x32\x18.tablesight.v1.Detection\x12$\n\x06\x65vents\x18\t \x03(\x0b\x32\x14.tablesight.v1.Event\x12\'\n\x07timings\x18\n \x01(\x0b\x32\x16.tablesight.v1.Timings\x12\x14\n\x0c\x65mpty_reason\x18\x0b \x01(\t\x12\x13\n\x0bimage_width\x18\x0c \x01(\r\x12\x14\n\x0cimage_height\x18\r \x01(\r\x12\x18\n\x10too_many_objects\x18\x0e \x01(\x08\"\xcd\x02\n\tDetection\x12\x10\n\x08track_id\x18\x01 \x01(\x04\x12\x12\n\x05label\x18\x02 \x01(\tH\x00\x88\x01\x01\x12-\n\nhypotheses\x18\x03 \x03(\x0b\x32\x19.tablesight.v1.Hypothesis\x12\'\n\x03\x62ox\x18\x04 \x01(\x0b\x32\x1a.tablesight.v1.OrientedBox\x12(\n\x08\x63\x65ntroid\x18\x05 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12%\n\x06region\x18\x06 \x01(\x0b\x32\x15.tablesight.v1.Region\x12\x11\n\ttruncated\x18\x07 \x01(\x08\x12!\n\x04mask\x18\x08 \x01(\x0b\x32\x13.tablesight.v1.Mask\x12\x0e\n\x06points\x18\t \x03(\x02\x12\x10\n\x08inferred\x18\n \x01(\x08\x12\x0f\n\x07handled\x18\x0b \x01(\x08\x42\x08\n\x06_label\"*\n\nHypothesis\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"V\n\x0bOrientedBox\x12!\n\x04pose\x18\x01 \x01(\x0b\x32\x13.tablesight.v1.Pose\x12$\n\x04size\x18\x02 \x01(\x0b\x32\x16.tablesight.v1.Vector3\"`\n\x04Pose\x12(\n\x08position\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12.\n\x0borientation\x18\x02 \x01(\x0b\x32\x19.tablesight.v1.Quaternion\"*\n\x07Vector3\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\t\n\x01z\x18\x03 \x01(\x02\"8\n\nQuaternion\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\t\n\x01z\x18\x03 \x01(\x02\x12\t\n\x01w\x18\x04 \x01(\x02\"=\n\x06Region\x12\t\n\x01x\x18\x01 \x01(\r\x12\t\n\x01y\x18\x02 \x01(\r\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\"\x1b\n\x04Mask\x12\x13\n\x0brun_lengths\x18\x01 \x03(\r\"o\n\x0cSupportPlane\x12&\n\x06normal\x18\x01 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12\x0e\n\x06offset\x18\x02 \x01(\x02\x12\'\n\x07outline\x18\x03 \x03(\x0b\x32\x16.tablesight.v1.Vector3\"\xb3\x01\n\x05\x45vent\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.tablesight.v1.EventKind\x12\x10\n\x08track_id\x18\x02 \x01(\x04\x12\x12\n\x05label\x18\x03 \x01(\tH\x00\x88\x01\x01\x12(\n\x08position\x18\x04 \x01(\x0b\x32\x16.tablesight.v1.Vector3\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x08\n\x06_label\"k\n\x07Timings\x12\x10\n\x08total_ms\x18\x01 \x01(\x02\x12\x12\n\nsegment_ms\x18\x02 \x01(\x02\x12\x10\n\x08track_ms\x18\x03 \x01(\x02\x12\x13\n\x0b\x64\x65scribe_ms\x18\x04 \x01(\x02\x12\x13\n\x0b\x63lassify_ms\x18\x05 \x01(\x02\"\x12\n\x10GetStatusRequest\"\xc3\x02\n\x11GetStatusResponse\x12\x0e\n\x06source\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.tablesight.v1.SourceState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x19\n\x0c\x66rame_age_ms\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x19\n\x11\x66rames_per_second\x18\x05 \x01(\x02\x12\x18\n\x10\x66rames_processed\x18\x06 \x01(\x04\x12\x16\n\x0e\x66rames_dropped\x18\x07 \x01(\x04\x12\'\n\x07timings\x18\x08 \x01(\x0b\x32\x16.tablesight.v1.Timings\x12\x0e\n\x06labels\x18\t \x03(\t\x12\x10\n\x08model_id\x18\n \x01(\t\x12\x0e\n\x06run_id\x18\x0b \x01(\t\x12\x0f\n\x07version\x18\x0c \x01(\tB\x0f\n\r_frame_age_ms\"<\n\x11PushFramesRequest\x12\'\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x18.tablesight.v1.RgbdFrame\"$\n\x12PushFramesResponse\x12\x0e\n\x06\x66rames\x18\x01 \x01(\x04\"R\n\x0cTeachRequest\x12\r\n\x05label\x18\x01 \x01(\t\x12\x10\n\x08track_id\x18\x02 \x01(\x04\x12\x0f\n\x07seconds\x18\x03 \x01(\x02\x12\x10\n\x08sequence\x18\x04 \x01(\x04\"0\n\rTeachResponse\x12\r\n\x05views\x18\x01 \x01(\r\x12\x10\n\x08model_id\x18\x02 \x01(\t\"\x1e\n\rForgetRequest\x12\r\n\x05label\x18\x01 \x01(\t\"\"\n\x0e\x46orgetResponse\x12\x10\n\x08model_id\x18\x01 \x01(\t\"(\n\x12ListObjectsRequest\x12\x12\n\nthumbnails\x18\x01 \x01(\x08\"B\n\x13ListObjectsResponse\x12+\n\x07objects\x18\x01 \x03(\x0b\x32\x1a.tablesight.v1.KnownObject\"Y\n\x0bKnownObject\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\npretrained\x18\x02 \x01(\x08\x12\x14\n\x0ctaught_views\x18\x03 \x01(\r\x12\x11\n\tthumbnail\x18\x04 \x01(\x0c*\x8a\x01\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x11\n\rENCODING_RGB8\x10\x01\x12\x11\n\rENCODING_BGR8\x10\x02\x12\x14\n\x10\x45NCODING_DEPTH16\x10\x03\x12\x15\n\x11\x45NCODING_DEPTH32F\x10\x04\x12\x11\n\rENCODING_FILE\x10\x05*n\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45VENT_KIND_APPEARED\x10\x01\x12\x14\n\x10\x45VENT_KIND_MOVED\x10\x02\x12\x16\n\x12\x45VENT_KIND_REMOVED\x10\x03*\x98\x01\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15SOURCE_STATE_STARTING\x10\x01\x12\x1a\n\x16SOURCE_STATE_STREAMING\x10\x02\x12\x1c\n\x18SOURCE_STATE_UNAVAILABLE\x10\x03\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x04\x32\x8f\x05\n\nRecognizer\x12Y\n\x0fWatchDetections\x12%.tablesight.v1.WatchDetectionsRequest\x1a\x1d.tablesight.v1.DetectionFrame0\x01\x12S\n\rGetDetections\x12#.tablesight.v1.GetDetectionsRequest\x1a\x1d.tablesight.v1.DetectionFrame\x12K\n\tRecognize\x12\x1f.tablesight.v1.RecognizeRequest\x1a\x1d.tablesight.v1.DetectionFrame\x12N\n\tGetStatus\x12\x1f.tablesight.v1.GetStatusRequest\x1a .tablesight.v1.GetStatusResponse\x12S\n\nPushFrames\x12 .tablesight.v1.PushFramesRequest\x1a!.tablesight.v1.PushFramesResponse(\x01\x12\x42\n\x05Teach\x12\x1b.tablesight.v1.TeachRequest\x1a\x1c.tablesight.v1.TeachResponse\x12\x45\n\x06\x46orget\x12\x1c.tablesight.v1.ForgetRequest\x1a\x1d.tablesight.v1.ForgetResponse\x12T\n\x0bListObjects\x12!.tablesight.v1.ListObjectsRequest\x1a\".tablesight.v1.ListObjectsResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tablesight.v1.recognizer_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _ENCODING._serialized_start=3351
-  _ENCODING._serialized_end=3489
-  _EVENTKIND._serialized_start=3491
-  _EVENTKIND._serialized_end=3601
-  _SOURCESTATE._serialized_start=3604
-  _SOURCESTATE._serialized_end=3756
+  _ENCODING._serialized_start=3377
+  _ENCODING._serialized_end=3515
+  _EVENTKIND._serialized_start=3517
+  _EVENTKIND._serialized_end=3627
+  _SOURCESTATE._serialized_start=3630
+  _SOURCESTATE._serialized_end=3782
   _SELECTION._serialized_start=82
   _SELECTION._serialized_end=159
   _WATCHDETECTIONSREQUEST._serialized_start=161
@@ -42,51 +42,51 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _INTRINSICS._serialized_start=846
   _INTRINSICS._serialized_end=926
   _DETECTIONFRAME._serialized_start=929
-  _DETECTIONFRAME._serialized_end=1335
-  _DETECTION._serialized_start=1338
-  _DETECTION._serialized_end=1671
-  _HYPOTHESIS._serialized_start=1673
-  _HYPOTHESIS._serialized_end=1715
-  _ORIENTEDBOX._serialized_start=1717
-  _ORIENTEDBOX._serialized_end=1803
-  _POSE._serialized_start=1805
-  _POSE._serialized_end=1901
-  _VECTOR3._serialized_start=1903
-  _VECTOR3._serialized_end=1945
-  _QUATERNION._serialized_start=1947
-  _QUATERNION._serialized_end=2003
-  _REGION._serialized_start=2005
-  _REGION._serialized_end=2066
-  _MASK._serialized_start=2068
-  _MASK._serialized_end=2095
-  _SUPPORTPLANE._serialized_start=2097
-  _SUPPORTPLANE._serialized_end=2208
-  _EVENT._serialized_start=2211
-  _EVENT._serialized_end=2390
-  _TIMINGS._serialized_start=2392
-  _TIMINGS._serialized_end=2499
-  _GETSTATUSREQUEST._serialized_start=2501
-  _GETSTATUSREQUEST._serialized_end=2519
-  _GETSTATUSRESPONSE._serialized_start=2522
-  _GETSTATUSRESPONSE._serialized_end=2845
-  _PUSHFRAMESREQUEST._serialized_start=2847
-  _PUSHFRAMESREQUEST._serialized_end=2907
-  _PUSHFRAMESRESPONSE._serialized_start=2909
-  _PUSHFRAMESRESPONSE._serialized_end=2945
-  _TEACHREQUEST._serialized_start=2947
-  _TEACHREQUEST._serialized_end=3029
-  _TEACHRESPONSE._serialized_start=3031
-  _TEACHRESPONSE._serialized_end=3079
-  _FORGETREQUEST._serialized_start=3081
-  _FORGETREQUEST._serialized_end=3111
-  _FORGETRESPONSE._serialized_start=3113
-  _FORGETRESPONSE._serialized_end=3147
-  _LISTOBJECTSREQUEST._serialized_start=3149
-  _LISTOBJECTSREQUEST._serialized_end=3189
-  _LISTOBJECTSRESPONSE._serialized_start=3191
-  _LISTOBJECTSRESPONSE._serialized_end=3257
-  _KNOWNOBJECT._serialized_start=3259
-  _KNOWNOBJECT._serialized_end=3348
-  _RECOGNIZER._serialized_start=3759
-  _RECOGNIZER._serialized_end=4414
+  _DETECTIONFRAME._serialized_end=1361
+  _DETECTION._serialized_start=1364
+  _DETECTION._serialized_end=1697
+  _HYPOTHESIS._serialized_start=1699
+  _HYPOTHESIS._serialized_end=1741
+  _ORIENTEDBOX._serialized_start=1743
+  _ORIENTEDBOX._serialized_end=1829
+  _POSE._serialized_start=1831
+  _POSE._serialized_end=1927
+  _VECTOR3._serialized_start=1929
+  _VECTOR3._serialized_end=1971
+  _QUATERNION._serialized_start=1973
+  _QUATERNION._serialized_end=2029
+  _REGION._serialized_start=2031
+  _REGION._serialized_end=2092
+  _MASK._serialized_start=2094
+  _MASK._serialized_end=2121
+  _SUPPORTPLANE._serialized_start=2123
+  _SUPPORTPLANE._serialized_end=2234
+  _EVENT._serialized_start=2237
+  _EVENT._serialized_end=2416
+  _TIMINGS._serialized_start=2418
+  _TIMINGS._serialized_end=2525
+  _GETSTATUSREQUEST._serialized_start=2527
+  _GETSTATUSREQUEST._serialized_end=2545
+  _GETSTATUSRESPONSE._serialized_start=2548
+  _GETSTATUSRESPONSE._serialized_end=2871
+  _PUSHFRAMESREQUEST._serialized_start=2873
+  _PUSHFRAMESREQUEST._serialized_end=2933
+  _PUSHFRAMESRESPONSE._serialized_start=2935
+  _PUSHFRAMESRESPONSE._serialized_end=2971
+  _TEACHREQUEST._serialized_start=2973
+  _TEACHREQUEST._serialized_end=3055
+  _TEACHRESPONSE._serialized_start=3057
+  _TEACHRESPONSE._serialized_end=3105
+  _FORGETREQUEST._serialized_start=3107
+  _FORGETREQUEST._serialized_end=3137
+  _FORGETRESPONSE._serialized_start=3139
+  _FORGETRESPONSE._serialized_end=3173
+  _LISTOBJECTSREQUEST._serialized_start=3175
+  _LISTOBJECTSREQUEST._serialized_end=3215
+  _LISTOBJECTSRESPONSE._serialized_start=3217
+  _LISTOBJECTSRESPONSE._serialized_end=3283
+  _KNOWNOBJECT._serialized_start=3285
+  _KNOWNOBJECT._serialized_end=3374
+  _RECOGNIZER._serialized_start=3785
+  _RECOGNIZER._serialized_end=4440
 # @@protoc_insertion_point(module_scope)

@@ -49,7 +49,7 @@ class Detection(_message.Message):
     def __init__(self, track_id: _Optional[int] = ..., label: _Optional[str] = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., box: _Optional[_Union[OrientedBox, _Mapping]] = ..., centroid: _Optional[_Union[Vector3, _Mapping]] = ..., region: _Optional[_Union[Region, _Mapping]] = ..., truncated: bool = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., points: _Optional[_Iterable[float]] = ..., inferred: bool = ..., handled: bool = ...) -> None: ...
 
 class DetectionFrame(_message.Message):
-    __slots__ = ["capture_time", "coordinate_frame", "detections", "empty_reason", "events", "frame_name", "image_height", "image_width", "model_id", "run_id", "sequence", "support_plane", "timings"]
+    __slots__ = ["capture_time", "coordinate_frame", "detections", "empty_reason", "events", "frame_name", "image_height", "image_width", "model_id", "run_id", "sequence", "support_plane", "timings", "too_many_objects"]
     CAPTURE_TIME_FIELD_NUMBER: _ClassVar[int]
     COORDINATE_FRAME_FIELD_NUMBER: _ClassVar[int]
     DETECTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +63,7 @@ class DetectionFrame(_message.Message):
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SUPPORT_PLANE_FIELD_NUMBER: _ClassVar[int]
     TIMINGS_FIELD_NUMBER: _ClassVar[int]
+    TOO_MANY_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     capture_time: _timestamp_pb2.Timestamp
     coordinate_frame: str
     detections: _containers.RepeatedCompositeFieldContainer[Detection]
@@ -76,7 +77,8 @@ class DetectionFrame(_message.Message):
     sequence: int
     support_plane: SupportPlane
     timings: Timings
-    def __init__(self, frame_name: _Optional[str] = ..., capture_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., sequence: _Optional[int] = ..., run_id: _Optional[str] = ..., coordinate_frame: _Optional[str] = ..., model_id: _Optional[str] = ..., support_plane: _Optional[_Union[SupportPlane, _Mapping]] = ..., detections: _Optional[_Iterable[_Union[Detection, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ..., empty_reason: _Optional[str] = ..., image_width: _Optional[int] = ..., image_height: _Optional[int] = ...) -> None: ...
+    too_many_objects: bool
+    def __init__(self, frame_name: _Optional[str] = ..., capture_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., sequence: _Optional[int] = ..., run_id: _Optional[str] = ..., coordinate_frame: _Optional[str] = ..., model_id: _Optional[str] = ..., support_plane: _Optional[_Union[SupportPlane, _Mapping]] = ..., detections: _Optional[_Iterable[_Union[Detection, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ..., empty_reason: _Optional[str] = ..., image_width: _Optional[int] = ..., image_height: _Optional[int] = ..., too_many_objects: bool = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ["kind", "label", "position", "time", "track_id"]
