@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fixture::{Daemon, latest, message, scene_folder};
 use futures_util::{StreamExt, future::join_all, stream};
+use tablesight::frame::to_millimetres;
 use tablesight::geometry::quantile;
 use tablesight::grpc::proto;
 use tablesight::sim::Scene;
@@ -26,7 +27,16 @@ fn frames(size: (usize, usize), objects: usize, step: f32) -> Vec<proto::RgbdFra
         for (number, body) in scene.bodies.iter_mut().rev().take(objects).enumerate() {
             body.world_from_body.translation.vector[number % 2] += if index < 8 { step } else { -step };
         }
-        message(&scene.shoot(index).frame)
+        let frame = scene.shoot(index).frame;
+        // In 16 bits, as cameras give it.
+        let (whole, data) =
+            (message(&frame), bytemuck::cast_slice(to_millimetres(frame.depth()).pixels()).to_vec().into());
+        let depth = whole.depth.clone().map(|depth| proto::Picture {
+            encoding: proto::Encoding::Depth16.into(),
+            data,
+            ..depth
+        });
+        proto::RgbdFrame { depth, ..whole }
     };
     (0..16).map(shoot).collect()
 }

@@ -28,6 +28,9 @@ const GRACE: Duration = Duration::from_millis(800);
 /// A client that does not answer a ping after this long, within as long again, is gone.
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
+/// Bytes that a client may send ahead: all of a frame, so that it never waits halfway for permission.
+const WINDOW: u32 = 4 << 20;
+
 /// Lowers the priority of the shared thread pool, so that the live stream's own pool comes first.
 /// Call it before anything has used that pool.
 pub fn put_live_frames_first() -> Result<()> {
@@ -71,6 +74,9 @@ pub async fn run(listener: Listener, engine: Arc<Engine>, signals: Signals, relo
     let routes = routes(&engine, listener.token.clone())?;
     let mut server = Server::builder()
         .accept_http1(true)
+        .max_frame_size(WINDOW / 8)
+        .initial_stream_window_size(WINDOW)
+        .initial_connection_window_size(WINDOW)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .http2_keepalive_timeout(Some(KEEPALIVE));
     let (address, url) = (listener.address, listener.url());

@@ -1,22 +1,25 @@
 //! Notices that nothing in a video is changing, so that its last segmentation still holds.
 
+use std::f32::consts::LOG2_E;
+
 use rayon::prelude::*;
 
 use super::cues::Grid;
 use super::ransac::tolerance;
 use super::{Segmentation, Workspace};
 use crate::camera::Intrinsics;
-use crate::geometry::Pose;
+use crate::geometry::{Pose, span};
+use crate::image::Region;
 use crate::simd::vectorized;
 
 /// Frames are compared in blocks of this many cells a side.
 const BLOCK: usize = 4;
 
-/// A block has changed if its mean colour moves by this many powers of two (about 6%), or if this
-/// many of its cells change depth. The edges of a resting object flicker in fewer.
+/// A block has changed if its mean colour moves by this many powers of two (about 6%) and this many
+/// levels of 255, which matter in the dark; or if this many of its cells change depth.
 const COLOR_CHANGE: f32 = 0.09;
-const DEPTH_CHANGES: f32 = 10.0;
-
+const COLOR_NOISE: f32 = 3.0;
+const DEPTH_CHANGES: usize = 8;
 /// A result is reused once this many frames running gave as many objects, so that a glitch is
 /// never prolonged, and then for at most this many frames.
 const AGREEMENTS: u32 = 3;
@@ -61,6 +64,13 @@ impl Rest {
     }
 }
 
+/// Whether depth `z` is unlike any that was around a cell. The edges of a resting object wander by a cell.
+fn has_moved(old: &Grid, z: f32, (x, y): (usize, usize)) -> bool {
+    let around = Region { x, y, width: 1, height: 1 }.grown(1, old.depth.size());
+    let (near, far) = span(around.pixels().map(|cell| old.depth[cell]).filter(|&z| z > 0.0));
+    z > 0.0 && near <= far && !(near - tolerance(z)..=far + tolerance(z)).contains(&z)
+}
+
 fn differ(old: &Grid, new: &Grid) -> bool {
     let band_differs = |band: usize| {
         let (mut color, mut depth) = (vec![0.0f32; old.color.width()], vec![0.0f32; old.depth.width()]);
@@ -77,9 +87,25 @@ fn differ(old: &Grid, new: &Grid) -> bool {
                 }
             },
         );
-        let exceeds =
-            |columns: &[f32], limit: f32| columns.chunks(BLOCK).any(|block| block.iter().sum::<f32>().abs() >= limit);
-        exceeds(&color, COLOR_CHANGE * (BLOCK * BLOCK) as f32) || exceeds(&depth, DEPTH_CHANGES)
+        // Those sums are quick, and rule out nearly every block.
+        let blocks = |columns: &[f32]| -> Vec<f32> {
+            columns.chunks(BLOCK).map(|block| block.iter().sum::<f32>().abs()).collect()
+        };
+        let (width, height) = old.depth.size();
+        let block = |index: usize| {
+            let (x, y) = (index * BLOCK, band * BLOCK);
+            Region { x, y, width: BLOCK.min(width - x), height: BLOCK.min(height - y) }
+        };
+        let color_differs = |(index, change): (usize, f32)| {
+            let (cells, mean) = (block(index), change / (BLOCK * BLOCK) as f32);
+            mean > COLOR_CHANGE && mean > COLOR_CHANGE + COLOR_NOISE * LOG2_E / old.color[(cells.x, cells.y)].exp2()
+        };
+        let depth_differs = |(index, count): (usize, f32)| {
+            count >= DEPTH_CHANGES as f32
+                && block(index).pixels().filter(|&cell| has_moved(old, new.depth[cell], cell)).count() >= DEPTH_CHANGES
+        };
+        color.chunks(width).any(|channel| blocks(channel).into_iter().enumerate().any(color_differs))
+            || blocks(&depth).into_iter().enumerate().any(depth_differs)
     };
     // A covered camera changes no known depth into another.
     let known = |grid: &Grid| grid.depth.pixels().iter().filter(|&&z| z > 0.0).count();

@@ -185,6 +185,16 @@ fn an_object_under_something_too_near_for_depth_is_not_removed() {
 }
 
 #[test]
+fn a_sensors_noise_alone_seldom_has_a_frame_segmented_again() {
+    let (scene, mut segmenter) = (Scene::laid_out((640, 480), 12), tablesight::segment::Segmenter::default());
+    // Fresh noise gives a plane that differs in its last digits, and a reused result the very same.
+    let planes: Vec<_> =
+        (0..20).map(|seed| segmenter.follow(&scene.shoot(seed).frame).unwrap().support.plane).collect();
+    let fresh = planes.chunk_by(|a, b| a == b).count();
+    assert!(fresh <= 6, "{fresh} of 20");
+}
+
+#[test]
 fn a_resting_video_follows_a_change_of_resolution_and_a_small_new_object() {
     let (mut video, mut scene) = Video::start();
     for size in [(1280, 960), (640, 480)] {
