@@ -87,20 +87,23 @@ impl Segmenter {
     /// Segments the next frame of a video. The choice of table stays steady, and while nothing
     /// changes the last result is reused.
     pub fn follow(&mut self, frame: &Frame) -> Result<Segmentation, Blind> {
-        self.grid.load(frame, !self.depth_only);
-        let workspace = self.workspace.map(|workspace| (workspace, frame.base_from_camera));
-        let setting = rest::Setting {
-            size: frame.size(),
-            intrinsics: *frame.intrinsics(),
-            workspace,
-            depth_only: self.depth_only,
-        };
-        if let Some(found) = self.rest.reuse(&self.grid, setting) {
+        let (workspace, previous) = (self.workspace, self.rest.last.as_ref().map(|last| last.support.plane));
+        let find = || support::find(frame, workspace.as_ref(), previous.as_ref());
+        let workspace = workspace.map(|workspace| (workspace, frame.base_from_camera));
+        let setting = rest::Setting { size: frame.size(), intrinsics: *frame.intrinsics(), workspace, depth_only: self.depth_only };
+        // Where the table is sure to be needed, it is looked for meanwhile.
+        let is_needed = !self.rest.may_reuse();
+        let (table, reused) = rayon::join(
+            || is_needed.then(find),
+            || {
+                self.grid.load(frame, !self.depth_only);
+                self.rest.reuse(&self.grid, setting)
+            },
+        );
+        if let Some(found) = reused {
             return Ok(found);
         }
-        let table =
-            support::find(frame, self.workspace.as_ref(), self.rest.last.as_ref().map(|last| &last.support.plane));
-        let found = table.map(|table| self.cut_out(frame, table));
+        let found = table.unwrap_or_else(find).map(|table| self.cut_out(frame, table));
         self.rest.remember(&mut self.grid, found.as_ref().ok());
         found
     }

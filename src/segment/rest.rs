@@ -46,13 +46,19 @@ pub(super) struct Rest {
 }
 
 impl Rest {
+    /// Whether the last result will be reused if nothing has changed.
+    pub fn may_reuse(&self) -> bool {
+        self.agreements >= AGREEMENTS && self.reuses < MAX_REUSES
+    }
+
     /// The last result, if it still holds for `grid`.
     pub fn reuse(&mut self, grid: &Grid, setting: Setting) -> Option<Segmentation> {
         let is_same =
             self.setting.replace(setting) == Some(setting) && self.last.is_some() && !differ(&self.grid, grid);
         self.agreements *= u32::from(is_same);
-        self.reuses += 1;
-        self.last.as_ref().filter(|_| self.agreements >= AGREEMENTS && self.reuses <= MAX_REUSES).cloned()
+        let reused = self.last.as_ref().filter(|_| self.may_reuse()).cloned();
+self.reuses += 1;
+reused
     }
 
     /// Keeps a fresh result. `grid` is taken, and a spare buffer is left in its place.
