@@ -18,7 +18,7 @@ pub struct LearningFlags {
     /// These descriptors as well, such as `rica,depth-rica` with the `fast` preset
     #[arg(long, value_enum, value_delimiter = ',', value_name = "NAMES")]
     with: Vec<Kind>,
-    /// The weight of the learned features' patch-to-class term; 0 gives plain RICA [default: 10]
+    /// The weight of the learned features' patch-to-class term; 0 gives plain RICA [default: 1]
     #[arg(long, value_name = "ETA")]
     discrimination: Option<f32>,
     /// Layers, the first included: 2 to 4 of kernel descriptors, and 1 or 2 of learned features [default: 2]

@@ -157,7 +157,7 @@ impl Preset {
             whitening: 0.25,
             root: true,
             balance: 0.0,
-            learned: Learned { discrimination: 10.0, patches: 12_000, scales: 1, words: 160, levels: 2 },
+            learned: Learned { discrimination: 1.0, patches: 12_000, scales: 1, words: 160, levels: 2 },
         };
         match self {
             Self::Fast => fast,

@@ -132,7 +132,9 @@ def test_each_encoding_of_a_picture_gives_the_same_pixels(topics, encoding, orde
         convert.rgbd_frame(image(np.zeros((4, 5, 3), np.uint8), encoding), topics[1], topics[2])
     color, depth = rng.integers(0, 256, (4, 5, 3), np.uint8), rng.integers(0, 5000, (4, 5))
     frame = convert.rgbd_frame(
-        image(color[..., order], encoding, 3), image(depth.astype(kind), depth_encoding, 4), replace(topics[2], width=5, height=4)
+        image(color[..., order], encoding, 3),
+        image(depth.astype(kind), depth_encoding, 4),
+        replace(topics[2], width=5, height=4),
     )
     message = frame.message()
     assert message.color.data == color.tobytes() and message.depth.data == depth.astype("<" + kind[1:]).tobytes()
@@ -175,7 +177,17 @@ def test_a_slow_or_failing_publisher_gets_the_newest_result(start, topics):
 
 def test_an_interrupted_replay_leaves_a_whole_bag_and_a_failed_start_none(tmp_path):
     path = tmp_path / "out.mcap"
-    failure("serve", "--source", tmp_path / "mistyped", "--mcap", path, "--listen", "127.0.0.1:0", "--state", tmp_path / "state")
+    failure(
+        "serve",
+        "--source",
+        tmp_path / "mistyped",
+        "--mcap",
+        path,
+        "--listen",
+        "127.0.0.1:0",
+        "--state",
+        tmp_path / "state",
+    )
     with subprocess.Popen([BINARY, "replay", "simulator", "--json", "--mcap", path], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)

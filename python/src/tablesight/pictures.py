@@ -55,7 +55,9 @@ class RgbdFrame:
             message.color.CopyFrom(_picture(proto.ENCODING_RGB8, self.color))
         if self.intrinsics is not None:
             fx, fy, cx, cy, distortion = self.intrinsics
-            message.intrinsics.CopyFrom(proto.Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy, distortion=np.ravel(distortion).tolist()))
+            message.intrinsics.CopyFrom(
+                proto.Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy, distortion=np.ravel(distortion).tolist())
+            )
         if self.time_ns is not None:
             message.capture_time.FromNanoseconds(self.time_ns)
         if self.base_from_camera is not None:

@@ -52,7 +52,9 @@ def rgbd_frame(color: Any, depth: Any, info: Any, rectified: bool = False) -> Rg
             f"colour is {color.encoding} and depth {depth.encoding}; expected {[*_COLORS]} and {[*_DEPTHS]}"
         )
     if (info.width, info.height) != (color.width, color.height):
-        raise ValueError(f"the CameraInfo is for {info.width}x{info.height}, but colour is {color.width}x{color.height}")
+        raise ValueError(
+            f"the CameraInfo is for {info.width}x{info.height}, but colour is {color.width}x{color.height}"
+        )
     channels, order = _COLORS[color.encoding]
     return RgbdFrame(
         color=_pixels(color, "u1", channels)[..., order],
