@@ -15,11 +15,8 @@ use crate::simd::{self, Finish, LANES, Packed, Pair, Rows, Target};
 use crate::svm::{Hyperplane, Solver};
 use crate::weights::rounded;
 
-/// How many classes are scored for each object: always the fewer, and up to the more while their
-/// margins are this close to the best. Scoring a class costs more than finding all margins.
-const CANDIDATES: [usize; 2] = [3, 5];
-const CLOSE: f32 = 0.3;
-
+/// How many classes are scored for each object.
+const CANDIDATES: usize = 5;
 /// The most exemplars that training or one lesson adds to a class, and that a class ever holds.
 const NEW_EXEMPLARS: usize = 32;
 const MAX_EXEMPLARS: usize = 128;
@@ -178,8 +175,7 @@ impl Classifier {
                 let best = simd::argmax(margins);
                 (&self.classes[visible[best]], std::mem::replace(&mut margins[best], f32::MIN))
             };
-            let mut best: Vec<(&Class, f32)> = (0..CANDIDATES[1].min(visible.len())).map(take_best).collect();
-            best.truncate(best.partition_point(|(_, margin)| *margin > best[0].1 - CLOSE).max(CANDIDATES[0]));
+            let best: Vec<(&Class, f32)> = (0..CANDIDATES.min(visible.len())).map(take_best).collect();
             let evidence = best.iter().enumerate().map(|(rank, &(class, margin))| {
                 let rival = best.get(usize::from(rank == 0)).map_or(-1.0, |(_, margin)| margin.max(-1.0));
                 let (likeness, color) = class.exemplars.likeness(vector, palette.clone());

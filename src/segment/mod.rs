@@ -90,7 +90,12 @@ impl Segmenter {
         let (workspace, previous) = (self.workspace, self.rest.last.as_ref().map(|last| last.support.plane));
         let find = || support::find(frame, workspace.as_ref(), previous.as_ref());
         let workspace = workspace.map(|workspace| (workspace, frame.base_from_camera));
-        let setting = rest::Setting { size: frame.size(), intrinsics: *frame.intrinsics(), workspace, depth_only: self.depth_only };
+        let setting = rest::Setting {
+            size: frame.size(),
+            intrinsics: *frame.intrinsics(),
+            workspace,
+            depth_only: self.depth_only,
+        };
         // Where the table is sure to be needed, it is looked for meanwhile.
         let is_needed = !self.rest.may_reuse();
         let (table, reused) = rayon::join(

@@ -57,8 +57,8 @@ impl Rest {
             self.setting.replace(setting) == Some(setting) && self.last.is_some() && !differ(&self.grid, grid);
         self.agreements *= u32::from(is_same);
         let reused = self.last.as_ref().filter(|_| self.may_reuse()).cloned();
-self.reuses += 1;
-reused
+        self.reuses += 1;
+        reused
     }
 
     /// Keeps a fresh result. `grid` is taken, and a spare buffer is left in its place.

@@ -24,7 +24,7 @@ const COSTS: [f32; 4] = [0.3, 1.0, 3.0, 10.0];
 /// What a preset's γ_F and γ_C are multiplied by. Each is varied with the other at the preset's value.
 const FACTORS: [f32; 2] = [0.5, 2.0];
 
-/// A width replaces the preset's only if it gains this share of the views, and more than one view.
+/// A value replaces the usual one only if it gains this share of the views, and more than one view.
 const MIN_GAIN: f32 = 0.005;
 
 /// A described sample.
@@ -96,7 +96,11 @@ fn validate(examples: &[Example], parts: &[Range<usize>], cost: f32) -> usize {
     (0..FOLDS).map(right_in).sum()
 }
 
-/// The best C. The least wins a tie, unless the usual one ties with it.
+fn min_gain(views: usize) -> usize {
+    (MIN_GAIN * views as f32).max(1.0) as usize
+}
+
+/// The best C. The least wins a tie.
 pub fn cost(examples: &[Example], progress: &dyn Progress) -> f32 {
     progress.begin("choosing C", COSTS.len());
     let subset: Vec<Example> = examples.sample(&mut crate::random::seeded(0), COST_VIEWS).copied().collect();
@@ -104,7 +108,7 @@ pub fn cost(examples: &[Example], progress: &dyn Progress) -> f32 {
     let merit = |&cost: &f32| {
         let right = validate(&subset, std::slice::from_ref(&whole), cost);
         progress.step();
-        (right, cost == SOLVER.cost)
+        if cost == SOLVER.cost { (right + min_gain(subset.len()), true) } else { (right, false) }
     };
     COSTS.into_iter().rev().max_by_key(merit).unwrap_or(SOLVER.cost)
 }
@@ -134,8 +138,7 @@ pub fn widths(samples: &[Sample], options: &Options, progress: &dyn Progress) ->
     let usual = scores(&learned)?;
     let fields: [fn(&mut Part) -> &mut f32; 2] = [|part| &mut part.word_gamma, |part| &mut part.position_gamma];
     for field in fields {
-        let mut best: Vec<usize> =
-            usual.iter().map(|right| right + (MIN_GAIN * subset.len() as f32).max(1.0) as usize).collect();
+        let mut best: Vec<usize> = usual.iter().map(|right| right + min_gain(subset.len())).collect();
         for factor in FACTORS {
             let mut parts = options.settings.descriptors.clone();
             parts.iter_mut().for_each(|part| *field(part) *= factor);
